@@ -3,6 +3,7 @@
 import os
 
 from journal.errors import JournalDamaged, JournalError, RunBusy
+from journal.extras import needs_extra
 from journal.locations import POSTGRES_SCHEMES, anchored, locate, shown
 from journal.store import Append, RunRow, Store
 
@@ -36,5 +37,5 @@ async def open_store(location: str | os.PathLike[str] | None, *, create: bool = 
     except ModuleNotFoundError as error:
         if error.name != "asyncpg":
             raise
-        raise JournalError("a PostgreSQL journal needs: pip install 'durable-journal[postgres]'") from None
+        raise JournalError(needs_extra("a PostgreSQL journal", "postgres", error)) from None
     return await PostgresStore.open(where, create=create)

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from durable.replay.errors import UsageError
+from journal.extras import needs_extra
 from sandbox import unguarded
 
 
@@ -14,4 +15,4 @@ def library(name: str) -> Any:
         with unguarded():
             return import_module(name)
     except ImportError as error:
-        raise UsageError(f'this needs `pip install "durable-journal[graphs]"` ({error})') from None
+        raise UsageError(needs_extra("this", "graphs", error)) from None

@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from durable.api.output import emit
+from journal.extras import needs_extra
 
 
 def set_up() -> None:
@@ -15,7 +16,7 @@ def set_up() -> None:
     try:
         _set_up()
     except ImportError as error:
-        emit("warning", 'traces need `pip install "durable-journal[otel]"`', {"error": str(error)})
+        emit("warning", needs_extra("tracing", "otel", error), {})
     except Exception as error:
         emit(
             "warning", "the OTEL_ variables cannot be followed, so there are no traces", {"error": str(error)}
