@@ -13,6 +13,7 @@ from durable.replay.offspring import children_of
 from durable.runtime.acts import find_call
 from durable.runtime.connection import Connection
 from durable.runtime.idle import Amendment
+from durable.runtime.origin import forked_from
 from durable.runtime.request import MAX_ID_LENGTH, check_id
 from journal import codec
 from journal.records import Begin, End, Launch, Supersede
@@ -56,7 +57,7 @@ class Copies:
         amendment = Amendment(self._connection, new_id, history)
         for record in source.records:
             if isinstance(record, Launch) and record.carried:
-                record = replace(record, carried=replace(record.carried, base=0))
+                record = replace(record, carried=replace(record.carried, base=0, created=amendment.now))
             elif isinstance(record, End) and record.result in renamed:
                 record = replace(record, result=renamed[record.result])
             history.add(record)
@@ -68,7 +69,7 @@ class Copies:
         if call and call.site.effect == "once" and call.began is not None:
             history.add(Begin(call.position, call.began))  # it may have had its effect, so a person must say
         where = f" at {describe(source, call)}" if call else ""
-        self.unwritten.append((amendment, f"it was forked from {id!r}{where}"))
+        self.unwritten.append((amendment, forked_from(id) + where))
         return history
 
     async def _children(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from durable.api.arguments import Arguments
 from durable.replay.controls import Controls
 from durable.replay.history import History
+from durable.runtime.origin import created_of
 from durable.runtime.request import Request, arguments_in, digest_of
 from journal.records import Carried, Launch
 
@@ -22,7 +23,7 @@ def carry_over(old: History, new: History, launch: Launch) -> None:
     launch.carried = Carried(
         before.restarts + 1 if before else 1,
         new.base,
-        before.created if before else old.attempts[0].start.at,
+        created_of(old),
         before.first_arguments if before else digest_of(arguments_in(old)),
         old.usage,
         old.agents,
