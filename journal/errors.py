@@ -23,3 +23,16 @@ def too_new(journal: object, version: int, known: int) -> JournalError:
         f"{journal} has format {version}, from a newer version of durable; this one reads format {known}. "
         "Upgrade durable-journal."
     )
+
+
+def damaged(journal: object, why: object) -> JournalDamaged:
+    return JournalDamaged(
+        f"the journal {journal} is damaged ({why}). Restore it from a backup, or see what is left with "
+        "`durable verify`."
+    )
+
+
+def disk_full(journal: object) -> JournalError:
+    return JournalError(
+        f"the disk that holds {journal} is full. What was recorded is intact: make room, then resume."
+    )

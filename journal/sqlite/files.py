@@ -2,11 +2,16 @@
 
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from journal.errors import JournalError, NoJournal
+from journal.sqlite.errors import not_a_database
 from journal.store import DEFAULT_FOLDER
+
+_MOUNTS = "/proc/self/mountinfo"
+_NETWORKED = {"nfs", "nfs4", "cifs", "smb3", "afs", "ceph", "lustre", "gpfs", "fuse.sshfs", "fuse.glusterfs"}
 
 
 def find_file(location: str, *, create: bool) -> Path:
@@ -37,12 +42,46 @@ def find_file(location: str, *, create: bool) -> Path:
     return path
 
 
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f"{path.name}-{suffix}")
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+def is_writable(path: Path) -> bool:
+    """SQLite would find out too late, and leave a read-only log behind."""
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def refuse_network(path: Path) -> None:
+    """The log's index is shared memory. A second machine would not see it, and would damage the journal."""
+    if sys.platform != "linux":
+        return
+    with suppress(OSError), open(_MOUNTS, errors="replace") as mounts:
+        device = path.stat().st_dev
+        number = f"{os.major(device)}:{os.minor(device)}"
+        for fields in map(str.split, mounts):
+            if fields[2] == number and (kind := fields[fields.index("-") + 1]) in _NETWORKED:
+                raise JournalError(
+                    f"the journal {path} is on a network file system ({kind}), where SQLite can lose commits. "
+                    "Name a path on a local disk, or a postgresql:// URL, with --journal or DURABLE_JOURNAL."
+                )
+
+
 class OpenFiles:
     """SQLite writes on into a file that has been unlinked, and all that it writes there is lost."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._identities = {name: _identity(name) for name in (str(path), f"{path}-wal")}
+
+    def is_displaced(self) -> bool:
+        return _identity(str(self._path)) != self._identities[str(self._path)]
 
     def check(self) -> None:
         for name, identity in self._identities.items():
@@ -62,10 +101,6 @@ def _identity(name: str) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def not_a_database(path: Path) -> JournalError:
-    return JournalError(f"{path} is not a journal: it is not a SQLite database")
-
-
 def _is_a_folder(path: Path) -> JournalError:
     return JournalError(f"{path} is a folder; a journal is a file, such as {path / 'journal.db'}")
 
@@ -74,9 +109,22 @@ def _create_private(path: Path) -> None:
     """Prompts and results are nobody else's business, and have no place in git."""
     folder = path.parent
     if folder.name == DEFAULT_FOLDER or not folder.exists():
+        new = [each for each in (folder, *folder.parents) if not each.exists()]
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for each in new:
+            _sync(each.parent)
         with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
             file.write(os.fsencode(f"/.gitignore\n/{path.name}*\n"))
     # Closing a descriptor drops this process's locks on the file, so only its creator may have one.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _sync(folder: Path) -> None:
+    """SQLite syncs the journal's folder, but not the entry that leads to it."""
+    with suppress(OSError):  # Windows opens no folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -93,8 +93,8 @@ def insert(table: str, width: int, rows: int) -> str:
 
 
 IDENTIFY = """
-SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-FROM pragma_application_id, pragma_user_version
+SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema), journal_mode
+FROM pragma_application_id, pragma_user_version, pragma_journal_mode
 """
 # The row, then the unread letters, then the frames.
 HAS_MOVED = -3
@@ -121,6 +121,7 @@ FREE_PAGES = "PRAGMA freelist_count"
 PAGES_A_STEP = 4096
 SHRINK = f"PRAGMA incremental_vacuum({PAGES_A_STEP})"
 FOLD_LOG = "PRAGMA wal_checkpoint(PASSIVE)"
+EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 POST = f"""
 INSERT OR IGNORE INTO inbox SELECT id, letters + 1, ?2, ?3 FROM runs WHERE id = ?1 AND status NOT IN {FINISHED}

@@ -1,42 +1,37 @@
-"""The store's operations, on one aiosqlite connection in autocommit mode."""
+"""The store's operations. Each is one statement."""
 
 from __future__ import annotations
 
 import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import aiosqlite
-import msgspec
-
-from journal.errors import JournalDamaged, JournalError, taken, too_new
+from journal.errors import JournalError, taken
 from journal.frames import loaded, pack, pack_letter, unpack, unpack_letter
 from journal.loads import Loads
+from journal.parameters import as_json
 from journal.records import Letter, Record
 from journal.sqlite import moved
 from journal.sqlite import statements as sql
 from journal.sqlite.bells import Bells
-from journal.sqlite.files import OpenFiles, find_file, not_a_database
+from journal.sqlite.database import Database
+from journal.sqlite.errors import FAULTS, explain
+from journal.sqlite.files import beside
 from journal.sqlite.owners import Owners
-from journal.sqlite.pins import JournalPins
-from journal.sqlite.statements import APPLICATION_ID, FORMAT_VERSION
 from journal.store import Append, Claimed, Loaded, Posted, QuotaState, RunRow, WholeRun, to_ring
 
-_BUSY_SECONDS = 30
 _ROWS_PER_STATEMENT = 32_766 // sql.APPEND_WIDTH
 _NO_ROW = (None,) * (sql.APPEND_WIDTH - 4)
 
 
 class SqliteStore:
-    def __init__(self, path: Path, db: aiosqlite.Connection, pins: JournalPins) -> None:
-        self.path = path
-        self._db = db
-        self._pins = pins
-        folder = path.with_name(f"{path.name}-owners")
+    def __init__(self, database: Database) -> None:
+        self.path = database.path
+        self._database = database
+        self._db, self._files, self._query = database.connection, database.files, database.query
+        folder = beside(self.path, "owners")
         self._owners = Owners(folder)
         self._bells = Bells(folder, self._owners.name)
         self._loads = {whole: Loads(partial(self._fetch_runs, whole)) for whole in (False, True)}
@@ -44,50 +39,14 @@ class SqliteStore:
 
     @classmethod
     async def open(cls, location: str, *, create: bool = True) -> SqliteStore:
-        path = find_file(location, create=create)
-        pins = JournalPins.join(path)
-        try:
-            async with AsyncExitStack() as on_failure:
-                on_failure.callback(pins.leave)
-                db = await aiosqlite.connect(path, isolation_level=None, timeout=_BUSY_SECONDS)
-                on_failure.push_async_callback(db.close)
-                store = cls(path, db, pins)
-                await store._prepare()
-                pins.hold()
-                on_failure.pop_all()
-        except sqlite3.Error as error:
-            raise _explain(error, path) from None
-        return store
-
-    async def _prepare(self) -> None:
-        [(application, version, tables)] = await self._db.execute_fetchall(sql.IDENTIFY)
-        if application == 0 and tables == 0:
-            await self._enter_wal_mode()
-            await self._db.executescript(sql.SCHEMA)
-        elif application != APPLICATION_ID:
-            raise JournalError(f"{self.path} is not a journal: it is another program's SQLite database")
-        elif version > FORMAT_VERSION:
-            raise too_new(self.path, version, FORMAT_VERSION)
-        await self._db.executescript(sql.SESSION)
-        self._files = OpenFiles(self.path)
-
-    async def _enter_wal_mode(self) -> None:
-        # This switch does not wait for a lock as other statements do.
-        for tries_left in reversed(range(_BUSY_SECONDS * 100)):
-            try:
-                await self._db.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not tries_left:
-                    raise
-                await asyncio.sleep(0.01)
+        return cls(await Database.open(location, create=create))
 
     async def owner(self) -> str:
         self._files.check()
         try:
             return self._owners.hold()
         except (OSError, sqlite3.Error) as error:
-            raise _explain(error, self.path) from None
+            raise explain(error, self.path) from None
 
     async def is_alive(self, owner: str) -> bool:
         return self._owners.is_alive(owner)
@@ -130,9 +89,9 @@ class SqliteStore:
             if len(appends) == 1:  # of several, the group commit finds out which
                 await self._refuse_moved([appends[0].run, *(to for to, _ in appends[0].letters)])
             raise taken(appends[0].run) from None
-        except sqlite3.Error as error:
+        except FAULTS as error:
             self._files.check()
-            raise _explain(error, self.path) from None
+            raise explain(error, self.path) from None
         self._files.check()
         if not frames_only and (runs := to_ring(appends)):
             self._bells.ring(runs)
@@ -154,7 +113,7 @@ class SqliteStore:
         return loaded(run, rows, whole=whole)
 
     async def _fetch_runs(self, whole: bool, runs: list[str]) -> list[Any]:
-        return await self._query(sql.LOAD, _json(runs), whole)
+        return await self._query(sql.LOAD, as_json(runs), whole)
 
     async def read(self, run: str) -> list[Record]:
         return (await self.load(run)).records
@@ -179,7 +138,7 @@ class SqliteStore:
     ) -> list[RunRow]:
         conditions = {
             "workflow = ?": workflow,
-            "status IN (SELECT value FROM json_each(?))": None if statuses is None else _json(statuses),
+            "status IN (SELECT value FROM json_each(?))": None if statuses is None else as_json(statuses),
             "root = ? AND root != ''": root,
             "questions > 0 AND ?": asking or None,
             "updated < ?": updated_before,
@@ -195,14 +154,14 @@ class SqliteStore:
         return [
             id
             for (id,) in await self._query(
-                sql.REMOVE, _json({row.id: (row.updated, row.owner) for row in rows})
+                sql.REMOVE, as_json({row.id: (row.updated, row.owner) for row in rows})
             )
         ]
 
     async def compact(self) -> None:
         [(free,)] = await self._query(sql.FREE_PAGES)
         for _ in range(0, free, sql.PAGES_A_STEP):  # in steps, so that other writers get their turns
-            await self._script(sql.SHRINK)
+            await self._database.script(sql.SHRINK)
         await self._query(sql.FOLD_LOG)
 
     async def post(self, run: str, letter: Letter, key: str | None = None) -> int | None:
@@ -237,7 +196,7 @@ class SqliteStore:
         self, owner: str, workflows: Sequence[str], queue: str, most: int, concurrency: int | None
     ) -> list[Claimed]:
         self._files.check()
-        rows = await self._query(sql.CLAIM, owner, _json(workflows), queue, most, concurrency)
+        rows = await self._query(sql.CLAIM, owner, as_json(workflows), queue, most, concurrency)
         return [Claimed(*row[2:]) for row in sorted(rows, key=lambda row: (-row[0], row[1]))]
 
     async def wake_due(self, now: float) -> tuple[bool, float | None]:
@@ -282,42 +241,28 @@ class SqliteStore:
 
     async def seal(self, rows: Sequence[RunRow], destination: str) -> bool:
         """Mark them as moved. False, and none is, if a run has an owner other than their dead ones."""
-        await self._script(moved.FENCES)
+        await self._database.script(moved.FENCES)
         ids, dead = [row.id for row in rows], {row.owner for row in rows}
-        return bool(await self._query(moved.SEAL, destination, _json(ids), _json(dead)))
+        return bool(await self._query(moved.SEAL, destination, as_json(ids), as_json(dead)))
 
     async def under_way(self) -> list[tuple[str, RunRow]]:
         """The sealed runs that have not arrived: where each is bound, and its row as it was."""
         return [(destination, RunRow(*row)) for destination, *row in await self._query(moved.UNDER_WAY)]
 
     async def arrived(self, runs: Sequence[str], destination: str) -> None:
-        await self._query(moved.ARRIVED, destination, _json(runs))
+        await self._query(moved.ARRIVED, destination, as_json(runs))
 
     async def _refuse_moved(self, runs: Sequence[str]) -> None:
-        for row in await self._query(moved.WHERE_TO, _json(runs)):
+        for row in await self._query(moved.WHERE_TO, as_json(runs)):
             raise moved.refusal(*row) from None
-
-    async def _script(self, script: str) -> None:
-        try:
-            await self._db.executescript(script)
-        except sqlite3.Error as error:
-            raise _explain(error, self.path) from None
-
-    async def _query(self, statement: str, *parameters: object) -> list[Any]:
-        try:
-            return list(await self._db.execute_fetchall(statement, parameters))
-        except sqlite3.Error as error:
-            raise _explain(error, self.path) from None
 
     async def close(self) -> None:
         for loads in self._loads.values():
             await loads.close()
         self._bells.close()
-        self._pins.loosen()
         try:
-            await self._db.close()
+            await self._database.close()
         finally:
-            self._pins.leave()
             self._owners.release()
 
 
@@ -328,25 +273,3 @@ def _rows(appends: Sequence[Append], frames_only: bool) -> list[tuple[Any, ...]]
         rows += [(run, *frame, *summary) for frame in pack(run, position, records)]
         rows += [(to, None, None, pack_letter(letter), *_NO_ROW) for to, letter in letters]
     return rows
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _explain(error: OSError | sqlite3.Error, path: Path) -> JournalError:
-    intact = "What was recorded is intact"
-    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-        case sqlite3.SQLITE_NOTADB:
-            return not_a_database(path)
-        case sqlite3.SQLITE_CORRUPT:
-            return JournalDamaged(f"the journal {path} is damaged ({error}). Restore it from a backup.")
-        case sqlite3.SQLITE_FULL:
-            return JournalError(f"the disk that holds {path} is full. {intact}: make room, then resume.")
-        case sqlite3.SQLITE_IOERR:
-            return JournalError(
-                f"cannot use {path}: {error}. Is the disk full? {intact}: fix that, then resume."
-            )
-        case sqlite3.SQLITE_BUSY:
-            return JournalError(f"another program has kept {path} locked for {_BUSY_SECONDS} s. {intact}.")
-    return JournalError(f"cannot use the journal {path}: {getattr(error, 'strerror', None) or error}")

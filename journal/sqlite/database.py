@@ -1,0 +1,133 @@
+"""One aiosqlite connection to a journal, in autocommit mode: opening it, asking it, and closing it."""
+
+from __future__ import annotations
+
+import asyncio
+import sqlite3
+import sys
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from journal.errors import JournalError, NoJournal, too_new
+from journal.sqlite import statements as sql
+from journal.sqlite.errors import FAULTS, explain, read_only
+from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network, size_of
+from journal.sqlite.pins import JournalPins
+
+BUSY_SECONDS = 30.0
+_OLDEST_SQLITE = 3, 35  # for RETURNING
+
+
+class Database:
+    def __init__(self, path: Path, connection: aiosqlite.Connection, pins: JournalPins) -> None:
+        self.path = path
+        self.connection = connection
+        self.files = OpenFiles(path)
+        self.loss = pins.loss
+        self._pins = pins
+
+    @classmethod
+    async def open(cls, location: str, *, create: bool, to_inspect: bool = False) -> Database:
+        """`to_inspect`, it makes and changes no file, and bears with a damaged log."""
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise JournalError(
+                f"a journal needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+                "Use a newer build of Python, or a postgresql:// journal."
+            )
+        path = find_file(location, create=create)
+        only_reads = to_inspect or not is_writable(path)
+        if only_reads and create:
+            raise read_only(path)
+        if not only_reads:
+            refuse_network(path)
+        pins = JournalPins.join(path)
+        try:
+            async with AsyncExitStack() as on_failure:
+                on_failure.callback(pins.leave)
+                if pins.loss and not to_inspect:
+                    raise pins.loss
+                options, first = _reading(path) if only_reads else ("mode=rw", "")
+                connection = await aiosqlite.connect(
+                    f"{path.as_uri()}?{options}", uri=True, isolation_level=None, timeout=BUSY_SECONDS
+                )
+                on_failure.push_async_callback(connection.close)
+                if first:
+                    await connection.executescript(first)
+                await _prepare(connection, path, only_reads)
+                if not only_reads:
+                    pins.hold()
+                on_failure.pop_all()
+        except FAULTS as error:
+            raise explain(error, path) from None
+        return cls(path, connection, pins)
+
+    async def query(self, statement: str, *parameters: object) -> list[Any]:
+        try:
+            return list(await self.connection.execute_fetchall(statement, parameters))
+        except FAULTS as error:
+            raise explain(error, self.path) from None
+
+    async def script(self, script: str) -> None:
+        try:
+            await self.connection.executescript(script)
+        except FAULTS as error:
+            raise explain(error, self.path) from None
+
+    async def close(self) -> None:
+        try:
+            if self.files.is_displaced():
+                # The log goes into the file that it belongs to. SQLite would apply it to whatever has its name.
+                with suppress(JournalError):
+                    await self.query(sql.EMPTY_LOG)
+        finally:
+            self._pins.loosen()
+            try:
+                await self.connection.close()
+            finally:
+                self._pins.leave()
+
+
+def _reading(path: Path) -> tuple[str, str]:
+    """The options, and a first statement. With `mode=ro` alone, SQLite makes the log and its index or fails."""
+    if beside(path, "shm").exists() and beside(path, "wal").exists():
+        return "mode=ro&readonly_shm=1", ""
+    if not size_of(beside(path, "wal")):
+        return "immutable=1", ""
+    without_locks = "win32-none" if sys.platform == "win32" else "unix-none"
+    return f"mode=ro&vfs={without_locks}", "PRAGMA locking_mode = EXCLUSIVE"  # keeps the index in memory
+
+
+async def _prepare(connection: aiosqlite.Connection, path: Path, only_reads: bool) -> None:
+    [(application, version, tables, mode)] = await connection.execute_fetchall(sql.IDENTIFY)
+    is_new = application == 0 and tables == 0
+    if not is_new and application != sql.APPLICATION_ID:
+        raise JournalError(f"{path} is not a journal: it is another program's SQLite database")
+    if version > sql.FORMAT_VERSION:
+        raise too_new(path, version, sql.FORMAT_VERSION)
+    if is_new and only_reads:
+        raise NoJournal(f"there is no journal at {path}: the file is empty")
+    if mode != "wal" and not only_reads:  # also a copy from VACUUM INTO
+        await _enter_wal_mode(connection, path)
+    if is_new:
+        await connection.executescript(sql.SCHEMA)
+    await connection.executescript(sql.SESSION)
+
+
+async def _enter_wal_mode(connection: aiosqlite.Connection, path: Path) -> None:
+    # This switch does not wait for a lock as other statements do.
+    deadline = asyncio.get_running_loop().time() + BUSY_SECONDS
+    while True:
+        try:
+            await connection.executescript("PRAGMA auto_vacuum = INCREMENTAL")
+            [(mode,)] = await connection.execute_fetchall("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            is_busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+            if not is_busy or asyncio.get_running_loop().time() > deadline:
+                raise
+            await asyncio.sleep(0.01)
+    if mode != "wal":
+        raise JournalError(f"cannot use the journal {path}: SQLite has no WAL mode on that file system")
