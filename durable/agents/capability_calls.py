@@ -16,7 +16,7 @@ from pydantic_ai.messages import UserPromptPart
 from pydantic_ai.models import Model
 
 from durable import Activity, activity, current_call, current_run, unguarded
-from durable.agents.capability_keys import deps_fingerprint, fingerprint, meaning
+from durable.agents.capability_keys import fingerprint, meaning
 from durable.agents.capability_requests import OwnModel
 from durable.agents.loop import headline
 from durable.agents.secrets import public
@@ -63,7 +63,7 @@ def _stepper(name: str, tool: Callable[..., Any] | None) -> tuple[Activity[..., 
         return step, b""
     with unguarded():
         code = step._body.code = Code(tool)
-    return step, code.closure + deps_fingerprint(tool).encode()
+    return step, code.closure
 
 
 def _function_of(tool: object) -> Callable[..., Any] | None:

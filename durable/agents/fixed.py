@@ -8,18 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from durable import Activity, activity
+from durable import Activity
 from durable.agents.holdings import digest_of_holdings
 from durable.agents.secrets import is_secret
 from durable.api.fingerprint import Code
-
-
-def with_holdings(fn: Callable[..., Any]) -> Activity[..., Any]:
-    """As an activity whose key has the plain objects that its closure or its `self` holds."""
-    tool = activity(fn)
-    if not inspect.isfunction(fn) or fn.__closure__:
-        tool._body._prefix += digest_of_holdings(fn).encode()
-    return tool
 
 
 def with_fixed(

@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
-from durable import Activity, unguarded
-from durable.agents.fixed import with_fixed, with_holdings
+from durable import Activity, activity, unguarded
+from durable.agents.fixed import with_fixed
 from durable.agents.messages import ToolSpec
 from durable.agents.schemas import Mismatch, Schema, schema_for
 from durable.api.signatures import innermost
@@ -59,7 +59,7 @@ class FunctionTool:
         self.spec = ToolSpec(tool_name(name), inspect.getdoc(function) or "", self._schema.text)
         self._call: Callable[..., Any] = fn
         if not is_workflow(getattr(base, "__func__", base)):
-            recorded = base if isinstance(base, Activity) else with_holdings(base)
+            recorded = base if isinstance(base, Activity) else activity(base)
             self._call = with_fixed(recorded, args, keywords) if args or keywords else recorded
 
     async def use(self, arguments: str) -> Any:
