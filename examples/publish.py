@@ -2,7 +2,7 @@
 
     durable start examples/publish.py notes=notes.txt --id june
     durable worker examples/publish.py      # kill it, edit this file, start it again
-    durable approve june
+    durable approve june -q publish
 
 The first line of the notes is the title. Pages go to site/, and are listed in site/index.html.
 """

@@ -3,7 +3,8 @@
     pip install fastapi uvicorn
     uvicorn service:app --app-dir examples
     curl -X PUT localhost:8000/claims/7 --json '{"person": "ann", "cents": 25000}'
-    curl -X POST 'localhost:8000/claims/7/approve?by=bo'
+    curl localhost:8000/claims/7
+    curl -X POST 'localhost:8000/claims/7/approve?by=bo&question=REFERENCE'
 
 It has no authentication. A real service takes `by` from its signed-in user.
 """
@@ -83,11 +84,12 @@ async def look_up(id: str) -> dict[str, object]:
     status = await handle.status()
     return {
         "status": await handle.result() if status == "success" else status,
-        "questions": [question.text for question in await handle.questions()],
+        "questions": {question.reference: question.text for question in await handle.questions()},
     }
 
 
 @app.post("/claims/{id}/{verdict}", status_code=202)
-async def decide(id: str, verdict: Literal["approve", "reject"], by: str) -> None:
+async def decide(id: str, verdict: Literal["approve", "reject"], question: str, by: str) -> None:
+    """`question` is the reference of the one that the person saw, so that no other can take the answer."""
     handle = await find(id)
-    await (handle.approve if verdict == "approve" else handle.reject)(by=by)
+    await (handle.approve if verdict == "approve" else handle.reject)(question=question, by=by)

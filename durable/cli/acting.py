@@ -14,6 +14,7 @@ from durable.cli.reading import on_run
 from durable.cli.streams import can_ask, say
 from durable.cli.text import command_line, styled, verdict
 from durable.cli.waits import question_lines, receipt
+from durable.replay.errors import UsageError
 from durable.runtime import acts
 from durable.runtime.connection import Connection
 from durable.runtime.view import RunView, view_of
@@ -55,13 +56,18 @@ def outlook(run: RunView, journal: str | None) -> str:
     return f"A worker{queue} will go on with run {styled(run.id)}. If you have none: {resume}"
 
 
-def confirmed(journal: JournalPlace, id: str, verb: str, which: str | None, by: str) -> str | None:
-    """At a terminal, a question that was not named is shown first. Gives the name to answer it by."""
-    if which is not None or not can_ask():
+def confirmed(journal: JournalPlace, id: str, verb: str, which: str | None, by: str) -> str:
+    """The name to answer the question by. One that was not named must be seen and confirmed, at a terminal."""
+    if which is not None:
         return which
     kind = "ask" if verb == "Answer" else "approve"
     question = on_run(journal, id, lambda connection: acts.find_question(connection, id, kind, None, by))
     say(*question_lines(question))
+    if not can_ask():
+        raise UsageError(
+            "off a terminal, name the question, so that no other can take the answer. "
+            f"For this one, add: -q {question.reference}"
+        )
     if not click.confirm(f"{verb} this?", err=True):
         say("Nothing was changed.")
         sys.exit(PAUSED)

@@ -68,7 +68,7 @@ def test_a_prompt_goes_when_it_is_answered_elsewhere_and_ctrl_c_pauses(project):
     with Terminal(project, "run", "flow.py:twice", "--id", "r") as terminal:
         terminal.shows("First?", "Answer:")
         terminal.type("half a tho")
-        assert "goes on in process" in cli("answer", "r", "one", "--as", "ann")
+        assert "goes on in process" in cli("answer", "r", "one", "-q", "first", "--as", "ann")
         terminal.shows("closed: answered by ann", "Second?")
         terminal.type("\n\x03")
         assert terminal.exit_code() == 130
@@ -79,7 +79,7 @@ def test_a_prompt_goes_when_it_is_answered_elsewhere_and_ctrl_c_pauses(project):
         assert "First?" not in terminal.shows("Second?", "Answer:")
         terminal.type("\x04")
         terminal.shows(f"durable answer r VALUE -q {reference()}")
-        cli("answer", "r", "two")
+        cli("answer", "r", "two", "-q", "second")
         assert terminal.exit_code() == 0
 
 
@@ -100,7 +100,7 @@ def test_a_question_that_is_not_named_is_shown_first_and_no_other_takes_the_answ
     go(flow.twice)
     with Terminal(project, "answer", "r", "late") as terminal:
         terminal.shows("First?", "Answer this?")
-        assert f"First? [{reference()}]" in cli("answer", "r", "one")
+        assert f"First? [{reference()}]" in cli("answer", "r", "one", "-q", "first")
         go(flow.twice)
         terminal.type("y\n")
         assert terminal.exit_code() == 2 and "no longer open" in terminal.text

@@ -111,14 +111,23 @@ def test_a_run_that_can_only_wait_exits_75_and_goes_on_once_approved(project, fl
         "ls", "--status", "success"
     )
 
-    assert "If you have none: durable resume r" in cli("approve", "r", "--as", "ann", "-m", "fine")
+    assert "If you have none: durable resume r" in cli(
+        "approve", "r", "-q", "publish", "--as", "ann", "-m", "fine"
+    )
     assert "No open questions" in cli("inbox")
     done = project.durable("resume", "r")
     assert done.stdout == "fine\n" and "1 reused, 0 ran again, 2 new" in done.stderr
     assert "approved by ann (fine) at 2" in cli("show", "r")
 
 
-def test_answers_name_their_question_only_when_several_are_open(flow):
+@pytest.mark.parametrize("verb", ["approve", "reject"])
+def test_off_a_terminal_a_question_that_is_not_named_is_not_answered(flow, verb):
+    go(flow.board)
+    assert f"add: -q {reference()}" in cli(verb, "r", "--as", "ann", code=2)
+    assert [each["answered_by"] for each in json.loads(cli("inbox", "--json"))] == [[]]
+
+
+def test_answers_and_messages_reach_what_they_name(flow):
     go(flow.survey)
     inbox = cli("inbox")
     assert "Expects: a whole number" in inbox and f"-q {reference()}" in inbox and "\x1b" not in inbox
@@ -126,7 +135,8 @@ def test_answers_name_their_question_only_when_several_are_open(flow):
     assert "stays open" in cli("answer", "r", "five", "-q", "many", code=2)
     assert "waits for an answer" in cli("approve", "r", code=2)
     cli("answer", "r", "-5", "-q", "many")
-    cli("answer", "r", "007")
+    assert f"add: -q {reference()}" in cli("answer", "r", "008", code=2)
+    cli("answer", "r", "007", "-q", reference())
 
     assert "not valid JSON" in cli("send", "r", "orders", "{item}", code=2)
     cli("send", "r", "orders", '{"count": 2}')
@@ -140,11 +150,11 @@ def test_answers_name_their_question_only_when_several_are_open(flow):
 def test_an_approval_by_all_stays_open_for_the_others(flow):
     go(flow.board)
     assert "not for cy" in cli("approve", "r", "--as", "cy", code=2)
-    assert "stays open for bo" in cli("approve", "r", "--as", "ann")
+    assert "stays open for bo" in cli("approve", "r", "-q", reference(), "--as", "ann")
     assert "No open questions" in cli("inbox", "--for", "ann") and "so far: ann" in cli(
         "inbox", "--for", "bo"
     )
-    assert "stays open" not in cli("reject", "r", "--as", "bo", "-m", "no tests")
+    assert "stays open" not in cli("reject", "r", "-q", reference(), "--as", "bo", "-m", "no tests")
     with pytest.raises(durable.Rejected, match="no tests"):
         go(flow.board)
 
@@ -157,7 +167,7 @@ def test_off_a_terminal_a_run_says_once_what_it_waits_for_and_can_be_followed(pr
         follower = project.spawn("-m", "durable", "show", "r", "--follow", stderr=followed)
     eventually(lambda: hint in project.lines("followed"))
     assert shown("r")["status"] == "waiting"
-    cli("approve", "r", "-m", "fine")
+    cli("approve", "r", "-q", reference(), "-m", "fine")
     assert run.communicate()[0] == "fine\n"
     assert project.lines("err").count(hint) == 1
     assert follower.communicate()[0].startswith("r  success") and follower.returncode == 0

@@ -67,12 +67,13 @@ def test_the_service_keeps_a_claim_through_a_restart_and_pays_once(project):
             server = serve()
             for cents, code in (25000, 202), (25000, 202), (99000, 409):
                 assert client.put("7", json={"person": "ann", "cents": cents}).status_code == code
-            assert eventually(lambda: client.get("7").json()["questions"]) == ["Pay ann 250.00?"]
+            [(reference, text)] = eventually(lambda: client.get("7").json()["questions"]).items()
+            assert text == "Pay ann 250.00?"
             server.terminate()
             assert "Application shutdown complete" in server.communicate(timeout=60)[1]
 
             serve()
-            assert client.post("8/approve?by=bo").status_code == 404
-            assert client.post("7/approve?by=bo").status_code == 202
+            assert client.post(f"8/approve?by=bo&question={reference}").status_code == 404
+            assert client.post(f"7/approve?by=bo&question={reference}").status_code == 202
             eventually(lambda: client.get("7").json()["status"] == "paid")
     assert project.lines("payments.csv") == ["ann,25000"]

@@ -17,9 +17,9 @@ from durable.runtime.connection import Connection
 def command(id: str, value: str, question: str | None, by: str | None, journal: JournalPlace) -> None:
     """Answer a run's question. VALUE is text or JSON, whichever the question expects."""
     name = acts.person(by)
-    question = confirmed(journal, id, "Answer", question, name)
+    which = confirmed(journal, id, "Answer", question, name)
 
     async def act(connection: Connection) -> str:
-        return receipt(await acts.answer(connection, id, Typed(value), question, name), "answer", name)
+        return receipt(await acts.answer(connection, id, Typed(value), which, name), "answer", name)
 
     act_on(journal, id, act)
