@@ -176,9 +176,10 @@ async def _reply(connection: Connection, question: Question, letter: Letter) -> 
 
 
 def find_call(id: str, history: History, which: int | str) -> Entry:
-    """By its id, its label or its name."""
+    """By its id, its label or its name. `id:3` is an id, whatever has the label 3."""
     entries = [entry for entry in history.counting() if entry.site.kind not in UNLISTED]
-    found = [e for e in entries if str(which) in (str(e.position), e.start.label, e.site.name)]
+    named = f"id:{which}" if isinstance(which, int) else which
+    found = [e for e in entries if named in (str(e.position), f"id:{e.position}", e.start.label, e.site.name)]
     if not found:
         raise UsageError(f"run {id!r} has no call {which!r}")
     if len(found) > 1:

@@ -30,7 +30,7 @@ async def open_app(settings: Settings) -> AsyncIterator[ASGIApp]:
         try:
             yield Gate(app, settings.tokens, settings.hosts)
         finally:
-            await console.launcher.close()
+            await console.close()
 
 
 def _routed() -> FastAPI:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from durable.replay.calls import AGENTS, MODELS, UNLISTED
+from durable.replay.calls import AGENTS, MODELS, UNLISTED, digest
 from durable.replay.history import Entry
+from durable.replay.lineage import predecessors
+from durable.runtime.acts import find_call
 from durable.runtime.documents import call_document, error_document, usage_document
 from durable.runtime.view import CallView, RunView
+from durable.web.replies import Refused
+from journal import codec
 
 Document = dict[str, Any]
 
 _BRIEF = 300
+_REFERENCE = re.compile(r"([0-9]{1,18})-[0-9a-f]{6}")
 
 
 def call_in_brief(call: CallView) -> Document:
@@ -25,6 +31,8 @@ def call_in_brief(call: CallView) -> Document:
 
 def call_in_full(run: RunView, call: CallView) -> Document:
     return call_document(call) | {
+        "reference": _reference(run, run.history.entries[call.id]),
+        "replaced_by": _replacement(run, call.id),
         "title": call.title,
         "note": call.note,
         "failed_tries": [{"at": at, "error": error_document(error)} for at, error in call.failed_tries],
@@ -33,6 +41,34 @@ def call_in_full(run: RunView, call: CallView) -> Document:
         if call.kind in MODELS
         else [],
     }
+
+
+def chosen_call(run: RunView, which: int | str) -> int:
+    """By its reference, which holds only while the call is as it was seen; or by its id, label or name."""
+    if isinstance(which, str) and (reference := _REFERENCE.fullmatch(which)):
+        entry = run.history.entries.get(int(reference[1]))
+        if entry is None or entry.superseded or _reference(run, entry) != which:
+            raise Refused(409, f"call {reference[1]} of run {run.id!r} has changed since. Look at it again.")
+        which = entry.position
+    return find_call(run.id, run.history, which).position
+
+
+def _reference(run: RunView, entry: Entry) -> str:
+    """An id alone may come to mean another call: after a restart, or in a new run with this one's id."""
+    marks = [run.id, run.history.base, entry.start.at, entry.reopened and entry.reopened[0]]
+    return f"{entry.position}-{digest(codec.encode(marks)).hex()[:6]}"
+
+
+def _replacement(run: RunView, id: int) -> int | None:
+    """The call that now stands in for a superseded one."""
+    entries = run.history.entries
+    if not entries[id].superseded:
+        return None
+    successors = {old.position: new for new, old in predecessors(run.history).items()}
+    latest = id
+    while entries[latest].superseded and latest in successors:
+        latest = successors[latest]
+    return None if entries[latest].superseded else latest
 
 
 def causes(run: RunView, id: int) -> list[int]:

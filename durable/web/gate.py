@@ -15,13 +15,14 @@ from durable.web.tokens import Token, holder_of
 
 MAX_BODY = 2 * 2**20
 LOOPBACK = "localhost", "127.0.0.1", "::1"
+POLICY = (
+    "default-src 'none'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+"""The page adds its own scripts and styles to it."""
 
 _TOO_LARGE = f"a request may have {MAX_BODY // 2**20} MB"
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-    ),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -55,7 +56,9 @@ class Gate:
             if message["type"] == "http.response.start":
                 is_kept = is_static and message["status"] == 200
                 caching = {"Cache-Control": "max-age=31536000, immutable" if is_kept else "no-store"}
-                MutableHeaders(scope=message).update(_HEADERS | caching)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS | caching)
+                headers.setdefault("Content-Security-Policy", POLICY)
             await send(message)
 
         refused = self._refusal(Request(scope), is_static or scope["path"] == "/")

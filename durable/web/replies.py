@@ -23,4 +23,6 @@ class Refused(Exception):
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Json:
+    if status == 503:
+        headers = {"Retry-After": "10", **(headers or {})}
     return Json({"error": printable(message)}, status, headers)

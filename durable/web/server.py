@@ -6,6 +6,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -51,4 +52,6 @@ def serve(settings: Settings, listener: socket.socket, on_ready: Callable[[], No
             on_ready()
             await server.serve([listener])
 
+    # A request takes the interpreter's lock many times, and waits this long each time that a busy lane has it.
+    sys.setswitchinterval(0.0005)
     asyncio.run(serving())

@@ -46,6 +46,13 @@ if TYPE_CHECKING:
 @click.option("--read-only", is_flag=True, help="The token in the link can change nothing.")
 @click.option("--queue", metavar="NAME", help="Leave new runs on this queue, for the workers.")
 @click.option(
+    "--processes",
+    type=click.IntRange(1),
+    default=32,
+    metavar="N",
+    help="How many runs it may have going at once. Default: 32.",
+)
+@click.option(
     "--nodes", multiple=True, metavar="MODULE", help="A module or file with node types. It can be repeated."
 )
 @name_option
@@ -58,6 +65,7 @@ def command(
     tokens_file: str | None,
     read_only: bool,
     queue: str | None,
+    processes: int,
     nodes: tuple[str, ...],
     by: str | None,
     journal: JournalPlace,
@@ -90,7 +98,7 @@ def command(
     )
     is_everywhere = host in ("0.0.0.0", "::", "")
     names = hosts if is_everywhere else (*hosts, host)
-    settings = Settings(journal.location, tokens, offers, node_types(nodes), nodes, names, queue)
+    settings = Settings(journal.location, tokens, offers, node_types(nodes), nodes, names, queue, processes)
     with listen(host, port) as listener:
         name = next(iter(hosts), "localhost") if is_everywhere else host
         link = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/{fragment}"

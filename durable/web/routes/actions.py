@@ -3,10 +3,11 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter
+from pydantic import StrictInt
 
 from durable.runtime import acts, forks
-from durable.runtime.view import RunView
-from durable.web.console import Body, Console, Here, Run, needs
+from durable.web.calls import chosen_call
+from durable.web.console import Body, Console, Here, Run, Standing, needs
 from durable.web.replies import Json, Refused
 from durable.web.tokens import Token
 
@@ -29,7 +30,7 @@ class Resume(Body):
 
 
 class Redo(Body):
-    call: int
+    call: StrictInt | str
 
 
 class Fork(Redo):
@@ -46,14 +47,14 @@ class Message(Body):
 async def cancel(run: Run, console: Here, token: Writer, body: Cancel | None = None) -> Json:
     """The workflow's clean-up runs, unless `force`."""
     body = body or Cancel()
-    await acts.cancel(console.connection, run.id, body.reason, token.name, force=body.force)
+    await console.lanes.run(acts.cancel, run.id, body.reason, token.name, force=body.force)
     return Json({"id": run.id, "note": await console.take_up(run.id)})
 
 
 @router.post("/pause")
 async def pause(run: Run, console: Here, token: Writer, body: Pause | None = None) -> Json:
     """Calls in flight finish first."""
-    await acts.pause(console.connection, run.id, body.reason if body else "", token.name)
+    await console.lanes.run(acts.pause, run.id, body.reason if body else "", token.name)
     return Json({"id": run.id, "note": ""})
 
 
@@ -65,7 +66,7 @@ async def resume(run: Run, console: Here, body: Resume | None = None) -> Json:
         run.status == "blocked" and not console.offers.behind(run.launch)
     )
     if run.launch.queue and is_for_workers and not retry_failed:
-        await acts.requeue(console.connection, run.id)
+        await console.lanes.run(acts.requeue, run.id)
     else:
         await _resume(console, run, *["--retry-failed"] * retry_failed)
     return Json({"id": run.id, "note": ""})
@@ -73,8 +74,9 @@ async def resume(run: Run, console: Here, body: Resume | None = None) -> Json:
 
 @router.post("/redo")
 async def redo(run: Run, body: Redo, console: Here) -> Json:
-    """Run one call again, and what follows from it."""
-    await _resume(console, run, f"--redo={acts.find_call(run.id, run.history, body.call).position}")
+    """Run one call again, and what follows from it. `call` is its `reference`, id, label or name."""
+    call = await console.views.read(run.id, lambda view: chosen_call(view, body.call))
+    await _resume(console, run, f"--redo={call}")
     return Json({"id": run.id, "note": ""})
 
 
@@ -82,7 +84,8 @@ async def redo(run: Run, body: Redo, console: Here) -> Json:
 async def fork(run: Run, body: Fork, console: Here) -> Json:
     """Start a new run that keeps the results before one call."""
     _check_offered(console, run)
-    id, note = await forks.fork(console.connection, run.id, body.call, body.id), ""
+    call = await console.views.read(run.id, lambda view: chosen_call(view, body.call))
+    id, note = await console.lanes.run(forks.fork, run.id, call, body.id), ""
     try:
         await console.launcher.resume(id, *_options(run))
     except Refused as refused:
@@ -93,22 +96,22 @@ async def fork(run: Run, body: Fork, console: Here) -> Json:
 @router.post("/messages")
 async def send(run: Run, body: Message, console: Here) -> Json:
     """Give the run a message, for `receive(topic)`. One with a `key` that it has had is a `duplicate`."""
-    is_new = await acts.send(console.connection, run.id, body.topic, body.value, body.key)
+    is_new = await console.lanes.run(acts.send, run.id, body.topic, body.value, body.key)
     return Json({"id": run.id, "duplicate": not is_new, "note": await console.take_up(run.id)})
 
 
-def _check_offered(console: Console, run: RunView) -> None:
+def _check_offered(console: Console, run: Standing) -> None:
     if not console.offers.behind(run.launch):
         raise Refused(
             403, f"{run.launch.workflow!r} was not named when this server was started. Use `durable resume`."
         )
 
 
-def _options(run: RunView) -> list[str]:
+def _options(run: Standing) -> list[str]:
     return ["--no-wait"] if run.launch.queue else []  # its workers wake it
 
 
-async def _resume(console: Console, run: RunView, *options: str) -> None:
+async def _resume(console: Console, run: Standing, *options: str) -> None:
     _check_offered(console, run)
     if run.is_held:
         raise Refused(409, f"run {run.id!r} is going on. Pause it first.")

@@ -33,13 +33,13 @@ File = Annotated[str, Depends(_file)]
 
 
 @router.get("/node-types", dependencies=[needs("read")])
-async def node_types(console: Here) -> Json:
+def node_types(console: Here) -> Json:
     """The palette: each type with the JSON Schemas of its config and its result."""
     return Json({"types": console.settings.types.describe()})
 
 
 @router.get("/graphs/{name}", dependencies=[needs("read")])
-async def read(file: File) -> Json:
+def read(file: File) -> Json:
     """The file as it is on disk, unchecked. `data` is null if it cannot be parsed."""
     text = graph_files.read(file)
     data = graph_files.data_in(text, file)
@@ -60,7 +60,8 @@ async def check(file: File, body: Draft, console: Here) -> Json:
 
 
 @router.put("/graphs/{name}", dependencies=[needs("write")])
-async def save(file: File, body: Save) -> Json:
+async def save(file: File, body: Save, console: Here) -> Json:
     """Write the file. It is a 409, and nothing is written, unless the file still has this `version`."""
-    graph_files.save(file, body.text, body.version)
+    async with console.saving:
+        await asyncio.to_thread(graph_files.save, file, body.text, body.version)
     return Json({"version": graph_files.version_of(body.text)})

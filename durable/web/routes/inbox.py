@@ -47,7 +47,7 @@ async def questions(id: Segment, console: Here, token: Reader) -> Json:
     """The open questions of one run."""
     await console.views.row(id)
     return Json(
-        {"questions": [_document(each, token) for each in await acts.questions(console.connection, id)]}
+        {"questions": [_document(each, token) for each in await console.lanes.run(acts.questions, id)]}
     )
 
 
@@ -55,7 +55,7 @@ async def questions(id: Segment, console: Here, token: Reader) -> Json:
 async def answer(id: Segment, question: Segment, body: Answer, console: Here, token: Answerer) -> Json:
     """Answer an `ask`, in the token's name. `question` is its `reference`."""
     await console.views.row(id)
-    await acts.answer(console.connection, id, body.value, question, token.name)
+    await console.lanes.run(acts.answer, id, body.value, question, token.name)
     return Json({"id": id, "note": await console.take_up(id)})
 
 
@@ -71,5 +71,5 @@ async def decide(
     """Approve or reject, in the token's name. `question` is its `reference`."""
     await console.views.row(id)
     kind: Literal["answer", "reject"] = "answer" if verdict == "approve" else "reject"
-    await acts.decide(console.connection, id, kind, body.comment if body else "", question, token.name)
+    await console.lanes.run(acts.decide, id, kind, body.comment if body else "", question, token.name)
     return Json({"id": id, "note": await console.take_up(id)})

@@ -14,16 +14,14 @@ from durable.api.json_schemas import mismatches
 from durable.nodes.tokens import complete_on, run_of
 from durable.runtime.documents import outcome_document
 from durable.runtime.request import check_id
-from durable.runtime.view import view_of
 from durable.web.console import Body, Console, Here, Segment, needs
 from durable.web.offers import Offer
+from durable.web.pacing import pause_since
 from durable.web.replies import Json, Refused
 from durable.web.tokens import Token
 from journal.store import FINISHED
 
 router = APIRouter(tags=["starting"])
-
-_LOOK_AGAIN = 0.05
 
 
 class Start(Body):
@@ -33,7 +31,7 @@ class Start(Body):
 
 
 @router.get("/workflows")
-async def workflows(console: Here, token: Annotated[Token, needs("read")]) -> Json:
+def workflows(console: Here, token: Annotated[Token, needs("read")]) -> Json:
     """Those that were named when the server was started. With write access, each has the schema of its `input`."""
     hidden = {} if "write" in token.allows else {"input": None}  # a default in the code may be a secret
     return Json({"workflows": [offer.describe() | hidden for offer in console.offers.by_name.values()]})
@@ -66,14 +64,14 @@ async def trigger(
     event = sha256(f"{offer.name}\0{key}".encode()).hexdigest()[:24] if key else os.urandom(6).hex()
     id = _id_for(offer, event)
     said = {"id": id, "duplicate": not await _start(console, offer, id, input or {})}
-    deadline = time.monotonic() + wait
+    began = time.monotonic()
     while True:
         status = await console.connection.status_of(await console.views.row(id))
         if wait and status in FINISHED:
-            return Json(outcome_document(await view_of(console.connection, id)) | said)
-        if status in ("paused", "blocked") or time.monotonic() >= deadline:
+            return await console.views.read(id, lambda run: Json(outcome_document(run) | said))
+        if status in ("paused", "blocked") or time.monotonic() >= began + wait:
             return Json(said | {"status": status}, 202)
-        await asyncio.sleep(_LOOK_AGAIN)
+        await pause_since(began)
 
 
 @router.post("/completions/{node_token}", dependencies=[needs("hooks")])
@@ -81,7 +79,7 @@ async def complete(node_token: Segment, console: Here, payload: Annotated[Any, P
     """Give a suspended node the body as its payload. A second one is a `duplicate`, and changes nothing."""
     if isinstance(payload, bytes):
         raise Refused(400, "the body must be JSON, with Content-Type: application/json")
-    is_first = await complete_on(console.connection, node_token, payload)
+    is_first = await console.lanes.run(complete_on, node_token, payload)
     id = run_of(node_token)
     return Json({"id": id, "duplicate": not is_first, "note": await console.take_up(id)})
 
@@ -93,6 +91,8 @@ def _id_for(offer: Offer, suffix: str) -> str:
 
 async def _start(console: Console, offer: Offer, id: str, input: dict[str, Any]) -> bool:
     # A function's arguments are checked before its run begins, but a graph's only once it has.
-    if offer.is_graph_file and (problem := mismatches(offer.describe()["input"], input)):
+    if offer.is_graph_file and (
+        problem := await asyncio.to_thread(lambda: mismatches(offer.describe()["input"], input))
+    ):
         raise Refused(400, f"the input of {offer.name} does not fit: {problem}")
     return await console.launcher.start(offer, id, input)

@@ -1,14 +1,11 @@
-// A formatter takes long to make, and `toLocaleString` may make one for each value.
-function formatting(make) {
-  let formatter;
-  return (value) => (formatter ??= make()).format(value);
-}
-const dateAndTime = formatting(() => new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" }));
+// The first use of `Intl` takes tens of milliseconds, so the list of runs opens without it.
+let dateAndTime;
 
-export const number = formatting(() => new Intl.NumberFormat("en"));
+export const number = (whole) => String(whole).replace(/\B(?=(\d{3})+$)/g, ",");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const dollars = (usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
-export const moment = (at) => dateAndTime(at * 1000);
+export const moment = (at) =>
+  (dateAndTime ??= new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" })).format(at * 1000);
 export const clock = (at) => new Date(at * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 export const now = () => Date.now() / 1000;
 export const baseName = (file) => file.split(/[\\/]/).pop();

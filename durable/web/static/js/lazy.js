@@ -1,9 +1,9 @@
 import { h, useLayoutEffect, useState } from "./lib.js";
 import { Waiting } from "./parts/basics.js";
 
-const NOT_LOADED = { message: "This page could not be loaded. Check that the server is running, then reload." };
+const NOT_LOADED = { message: "This view could not be loaded. Check that the server is running, then reload." };
 
-// A component whose code is fetched when it first shows.
+// A component whose library is fetched when it first shows. Its address is relative to the page.
 export function lazy(load) {
   let Loaded;
   return (props) => {

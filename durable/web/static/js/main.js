@@ -1,17 +1,15 @@
 import { forgetToken, keepToken, keptToken, useApi } from "./api.js";
+import { Editor } from "./editor/editor.js";
 import { onKey } from "./keyboard.js";
-import { lazy } from "./lazy.js";
 import { html, render, useEffect, useErrorBoundary, useLayoutEffect, useState } from "./lib.js";
+import { Inbox } from "./pages/inbox.js";
 import { Runs } from "./pages/runs.js";
+import { Workflows } from "./pages/workflows.js";
 import { Problem, Toasts } from "./parts/basics.js";
 import { useRoute } from "./route.js";
+import { Run } from "./run/run.js";
 
 const THEMES = ["auto", "light", "dark"];
-
-const Editor = lazy(async () => (await import("./editor/editor.js")).Editor);
-const Inbox = lazy(async () => (await import("./pages/inbox.js")).Inbox);
-const Run = lazy(async () => (await import("./run/run.js")).Run);
-const Workflows = lazy(async () => (await import("./pages/workflows.js")).Workflows);
 
 function App() {
   const route = useRoute();

@@ -73,7 +73,7 @@ function Table({ runs, savings }) {
       <td class="right">${run.tokens ? number(run.tokens) : ""}</td>
       <td class="right">${run.usd ? dollars(run.usd) : ""}</td>
       <td class="right good">${savings.get(run.id) && saving(savings.get(run.id))}</td>
-      <td class="right muted" title=${moment(run.updated)}>${ago(run.updated)}</td>
+      <td class="right muted" onPointerEnter=${({ target }) => (target.title = moment(run.updated))}>${ago(run.updated)}</td>
     </tr>
   `;
   const heads = ["Status", "Run", "Workflow", "Duration", "Calls", "Tokens", "Cost", "Saved by replay", "Updated"];

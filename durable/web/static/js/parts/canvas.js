@@ -1,10 +1,16 @@
 // Boxes and arrows, laid out from top to bottom. The boxes are HTML, so they take the keyboard like any other.
-import * as dagre from "../../vendor/dagre.esm.js";
+import { lazy } from "../lazy.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib.js";
 
 const WIDTH = 200;
 const HEIGHT = 58;
 const MARGIN = 24;
+
+let dagre;
+export const Canvas = lazy(async () => {
+  dagre = await import("./static/vendor/dagre.esm.js");
+  return Drawing;
+});
 
 function layOut(ids, edges, direction) {
   const graph = new dagre.graphlib.Graph();
@@ -40,7 +46,7 @@ function curve(layout, { from, to }, direction) {
 }
 
 // `nodes` are { id, body } and `edges` { from, to, kind }. With `onConnect`, each box has a port to drag from.
-export function Canvas({ nodes, edges: all, direction = "TB", onConnect, children }) {
+function Drawing({ nodes, edges: all, direction = "TB", onConnect, children }) {
   const ids = nodes.map((node) => node.id);
   const known = new Set(ids);
   const edges = all.filter(({ from, to }) => from !== to && known.has(from) && known.has(to));

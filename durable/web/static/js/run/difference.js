@@ -1,7 +1,7 @@
 // Two values side by side, with the words that differ marked and long stretches of the same folded away.
-import "../../vendor/diff.min.js"; // sets the global `Diff`
 import { number } from "../format.js";
 import { asText } from "../json.js";
+import { lazy } from "../lazy.js";
 import { html, useMemo, useState } from "../lib.js";
 
 const CONTEXT = 160;
@@ -26,7 +26,12 @@ function partsOf(before, after) {
   });
 }
 
-export function Difference({ name, before, after }) {
+const Difference = lazy(async () => {
+  await import("./static/vendor/diff.min.js"); // sets the global `Diff`
+  return Panes;
+});
+
+function Panes({ name, before, after }) {
   const [isWhole, setWhole] = useState(false);
   const parts = useMemo(() => {
     // 1 and "1" read the same as text.
