@@ -5,6 +5,7 @@ from __future__ import annotations
 from durable.replay.errors import RunCancelled
 from durable.replay.history import History
 from durable.replay.offspring import unfinished_children
+from durable.runtime.origin import created_of
 from journal import RunRow, codec
 from journal.records import Letter
 from journal.store import DEFAULT_QUEUE
@@ -18,7 +19,7 @@ def row_of(id: str, history: History, now: float, *, is_resting: bool = False) -
         launch.workflow,
         end.status if end else "waiting" if is_resting else "running",
         "" if end else history.attempts[-1].start.owner,
-        launch.carried.created if launch.carried else history.attempts[0].start.at,
+        created_of(history),
         now,
         history.steps,
         history.usage.tokens,
