@@ -66,10 +66,11 @@ class Cron:
         example = 'It takes minute, hour, day of month, month and day of week, as in "0 9 * * mon-fri".'
         if not isinstance(self.expression, str):
             raise TypeError(f"a cron expression is a string, not {self.expression!r}. {example}")
+        _ = self.zone  # it has an error of its own
         try:
             first = next(self.after(0), None)
-        except CronSimError as error:
-            cause = str(error).lower()
+        except (CronSimError, ValueError) as error:
+            cause = str(error).lower() if isinstance(error, CronSimError) else "bad number"
             raise ValueError(f"{self.expression!r} is not a cron expression: {cause}. {example}") from None
         if first is None:
             raise ValueError(f"the cron expression {self.expression!r} matches no date")

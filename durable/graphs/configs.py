@@ -141,7 +141,7 @@ class Scan:
         is_text = shape.is_guarded or shape.types == {"string"}
         try:
             template = templates.parse(text, "url" if is_url else "text" if is_text else "value")
-        except ValueError as error:
+        except templates.TemplateError as error:
             self.refuse(where, str(error))
             return text
         if isinstance(template, templates.Template):

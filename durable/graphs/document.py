@@ -6,6 +6,7 @@ PyYAML only parses. Its own values follow YAML 1.1, where `no` is false, `on` is
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
@@ -22,9 +23,9 @@ _WORDS = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,600})")
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,599})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?')
 _TEXT_TAGS = "!", "tag:yaml.org,2002:str"
 
 
@@ -94,14 +95,16 @@ def _hint(text: str, error: Any) -> str:
 
 
 def _json_as_yaml(text: str) -> str:
-    """JSON is YAML but for tabs and some characters in strings. So one reader gives the lines of both."""
+    """JSON is YAML but for tabs, keys and some characters. So one reader gives the lines of both."""
     json.loads(text, parse_int=str)
 
     def respell(match: re.Match[str]) -> str:
-        if match[0].isascii() and match[0].isprintable() and "\\u" not in match[0]:
-            return match[0]
-        letters = (c if c.isalnum() else f"\\U{ord(c):08x}" for c in json.loads(match[0]))
-        return f'"{"".join(letters)}"'
+        string, colon = match.groups()
+        if not (string.isascii() and string.isprintable()) or "\\u" in string:
+            (value := json.loads(string)).encode()  # YAML has no way to write half of a surrogate pair
+            string = '"{}"'.format("".join(c if c.isalnum() else f"\\U{ord(c):08x}" for c in value))
+        # Without the mark, a key must be short and on the line of its colon.
+        return f"? {string}{colon}" if colon else string
 
     return _JSON_STRING.sub(respell, text).replace("\t", " ")
 
@@ -173,7 +176,11 @@ class _Reader:
         if event.style or event.tag:
             return event.value
         value = _scalar(event.value)
-        return float(value) if self.is_json and isinstance(value, str) else value
+        value = float(value) if self.is_json and isinstance(value, str) else value
+        if isinstance(value, float) and not math.isfinite(value):
+            problem = f"{event.value[:20]} is not a number, or too large a one. Put quotes around text."
+            self.refuse(problem, event.start_mark.line + 1)
+        return value
 
     def _sequence(self, where: Where) -> list[Any]:
         items: list[Any] = []
@@ -184,7 +191,7 @@ class _Reader:
 
     def _mapping(self, where: Where) -> dict[str, Any]:
         members: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
+        merged: list[dict[str, Any]] = []
         while (kind := type(key := next(self._events)).__name__) != "MappingEndEvent":
             line = key.start_mark.line + 1
             if kind != "ScalarEvent":
@@ -203,5 +210,7 @@ class _Reader:
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     self.refuse("<< merges mappings, as in `<<: *defaults`", line)
-                merged = source | merged
-        return merged | members if merged else members
+                merged.append(source)
+        if not merged:
+            return members
+        return {name: item for source in (*reversed(merged), members) for name, item in source.items()}

@@ -66,6 +66,7 @@ class Source:
     def from_record(self, record: Mapping[str, Any], file: str, place: Place = _TOP) -> Checked:
         folder = os.path.dirname(file)
 
+        @cache
         def include(path: str, place: Place) -> Checked:
             return self.from_record(record["files"][path], os.path.join(folder, path), place)
 

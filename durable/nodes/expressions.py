@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from durable.nodes.extras import library
 from durable.nodes.paths import MissingPath, Path, pick, step
+from durable.nodes.sizes import Meter
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
@@ -22,6 +23,8 @@ _SYNTAX = (
     *(ast.comprehension, ast.expr_context, ast.boolop, ast.cmpop, ast.Not, ast.USub, ast.UAdd),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
 )
+_TARGETS = ast.Name, ast.Tuple, ast.List, ast.Store
+_BUILDERS = ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.GeneratorExp, ast.Call, ast.BinOp, ast.Subscript
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -84,6 +87,7 @@ class Parsed(NamedTuple):
             raise ExpressionError(f"{self.text}: {problem}") from None
         finally:
             evaluator.names = {}
+            evaluator.meter.clear()
             _evaluators.append(evaluator)
 
     def holds(self, variables: Mapping[str, Any]) -> bool:
@@ -108,9 +112,19 @@ def _operators() -> dict[type, Any]:
 
 def _new_evaluator() -> Any:
     evaluator = library("simpleeval").EvalWithCompoundTypes(_operators(), dict(FUNCTIONS))
+    meter = evaluator.meter = Meter()
+
     # A dot reads data as in a template, and never an attribute of a Python object.
-    evaluator.nodes[ast.Attribute] = lambda node: step(evaluator._eval(node.value), node.attr)
+    def dot(node: ast.Attribute) -> Any:
+        found = step(value := evaluator._eval(node.value), node.attr)
+        return meter.count(found) if isinstance(value, list) else found
+
+    def metered(evaluate: Callable[[ast.AST], Any]) -> Callable[[ast.AST], Any]:
+        return lambda node: meter.count(evaluate(node))
+
+    evaluator.nodes[ast.Attribute] = dot
     evaluator.nodes[ast.Tuple] = evaluator.nodes[ast.List]
+    evaluator.nodes |= {kind: metered(evaluator.nodes[kind]) for kind in _BUILDERS}
     # Plain data holds no module or function, and searching all of it at every name takes quadratic time.
     evaluator._check_disallowed_items = lambda value: None
     return evaluator
@@ -140,6 +154,12 @@ def _paths(node: ast.AST, bound: frozenset[str], depth: int) -> Iterator[Path]:
         raise ExpressionError("an expression takes no braces around a name: write input.n, not {{input.n}}")
     if not isinstance(node, _SYNTAX):
         raise ExpressionError(f"an expression cannot have {type(node).__name__}")
+    if isinstance(node, ast.Constant) and not isinstance(node.value, str | int | float | None):
+        raise ExpressionError(f"an expression cannot have {node.value!r}, which is not plain data")
+    if isinstance(node, ast.comprehension) and not all(
+        isinstance(n, _TARGETS) for n in ast.walk(node.target)
+    ):
+        raise ExpressionError("only names can come between `for` and `in`")
     if path := _path_of(node, depth):
         if path[0] not in bound:
             yield path

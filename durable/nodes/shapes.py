@@ -41,6 +41,8 @@ def _flaw_in(text: str) -> str:
         jsonschema.Draft202012Validator.check_schema(schema := json.loads(text))
     except jsonschema.SchemaError as error:
         return f"it is not a JSON Schema: {error.message[:200]}, at {error.json_path}"
+    except RecursionError:
+        return "it is nested too deeply"
     if schema and not schema.keys() & {
         "type",
         "properties",
@@ -66,25 +68,33 @@ class Shape:
     @cached_property
     def options(self) -> list[Schema]:
         """Its alternatives, with references followed."""
-        return list(self._flatten(self.schema, frozenset()))
+        return list(self._flatten(self.schema)) or [{}]
 
-    def _flatten(self, schema: Any, seen: frozenset[str]) -> Iterator[Schema]:
-        if not isinstance(schema, dict) or "allOf" in schema or "patternProperties" in schema:
-            yield {}
-        elif isinstance(reference := schema.get("$ref"), str):
-            target: Any = self.root if reference.startswith("#") and reference not in seen else {}
-            for name in reference.split("/")[1:]:
-                target = target.get(name) if isinstance(target, dict) else None
-            yield from self._flatten(target, seen | {reference})
-        elif members := schema.get("anyOf") or schema.get("oneOf"):
-            for member in members:
-                yield from self._flatten(member, seen)
-        elif isinstance(kinds := schema.get("type"), list):
-            yield from ({**schema, "type": kind} for kind in kinds)
-        elif schema.get("enum") and all(isinstance(each, str) for each in schema["enum"]):
-            yield {"type": "string", **schema}
-        else:
-            yield {"type": "object", **schema} if "properties" in schema else schema
+    def _flatten(self, start: Any) -> Iterator[Schema]:
+        """Each reference is followed once: a few that lead to one another could make millions of ways."""
+        pending, seen = [start], set()
+        while pending:
+            schema = pending.pop()
+            if not isinstance(schema, dict) or "allOf" in schema or "patternProperties" in schema:
+                yield {}
+            elif isinstance(reference := schema.get("$ref"), str):
+                if reference not in seen:
+                    seen.add(reference)
+                    pending.append(self._target(reference))
+            elif members := schema.get("anyOf") or schema.get("oneOf"):
+                pending += reversed(members)
+            elif isinstance(kinds := schema.get("type"), list):
+                yield from ({**schema, "type": kind} for kind in kinds)
+            elif schema.get("enum") and all(isinstance(each, str) for each in schema["enum"]):
+                yield {"type": "string", **schema}
+            else:
+                yield {"type": "object", **schema} if "properties" in schema else schema
+
+    def _target(self, reference: str) -> Any:
+        target: Any = self.root if reference.startswith("#") else {}
+        for name in reference.split("/")[1:]:
+            target = target.get(name) if isinstance(target, dict) else None
+        return target
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -107,7 +117,7 @@ class Shape:
             for schema in (*inner, option.get("items"), option.get("additionalProperties")):
                 if isinstance(schema, dict) and id(schema) not in seen:
                     seen.add(id(schema))
-                    pending += self._flatten(schema, frozenset())
+                    pending += self._flatten(schema)
         return False
 
     @cached_property
