@@ -10,6 +10,7 @@ from durable.replay.history import Entry
 from durable.replay.lineage import predecessors
 from durable.runtime.acts import find_call
 from durable.runtime.documents import call_document, error_document, usage_document
+from durable.runtime.origin import origin_of
 from durable.runtime.view import CallView, RunView
 from durable.web.replies import Refused
 from journal import codec
@@ -30,8 +31,10 @@ def call_in_brief(call: CallView) -> Document:
 
 
 def call_in_full(run: RunView, call: CallView) -> Document:
+    entry, origin = run.history.entries[call.id], origin_of(run.history)
     return call_document(call) | {
-        "reference": _reference(run, run.history.entries[call.id]),
+        "reference": _reference(run, entry),
+        "inherited": origin is not None and 0 <= entry.ended < origin.position,
         "replaced_by": _replacement(run, call.id),
         "title": call.title,
         "note": call.note,

@@ -10,7 +10,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from durable.runtime.connection import Connection, connect
 
@@ -28,12 +28,23 @@ class _Lane:
         self._loop = asyncio.new_event_loop()
         self._opened = AsyncExitStack()
         self._connection: Connection | None = None
+        self._task: asyncio.Task[Any] | None = None
 
     def run(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        if self._connection is None:
-            opening = self._opened.enter_async_context(connect(self._journal))
-            self._connection = self._loop.run_until_complete(opening)
-        return self._loop.run_until_complete(work(self._connection))
+        self._task = task = self._loop.create_task(self._connected(work))
+        try:
+            return self._loop.run_until_complete(task)
+        finally:
+            self._task = None
+
+    async def _connected(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        self._connection = self._connection or await self._opened.enter_async_context(connect(self._journal))
+        return await work(self._connection)
+
+    def interrupt(self) -> None:
+        """From any thread. The work may be waiting for a database that is out of reach."""
+        if task := self._task:
+            self._loop.call_soon_threadsafe(task.cancel)
 
     def close(self) -> None:
         try:
@@ -45,7 +56,8 @@ class _Lane:
 class Lanes:
     def __init__(self, journal: str) -> None:
         self._threads = ThreadPoolExecutor(_MOST, "durable-web")
-        self._idle = [_Lane(journal) for _ in range(_MOST)]
+        self._all = [_Lane(journal) for _ in range(_MOST)]
+        self._idle = list(self._all)
 
     async def run(
         self, work: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **options: P.kwargs
@@ -63,6 +75,8 @@ class Lanes:
         await asyncio.to_thread(self._close)
 
     def _close(self) -> None:
+        for lane in self._all:
+            lane.interrupt()
         self._threads.shutdown(cancel_futures=True)
-        for lane in self._idle:
+        for lane in self._all:
             lane.close()

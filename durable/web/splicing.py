@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from durable.graphs.problems import GraphError
 from durable.replay.errors import UsageError
 
 _BOM = "\N{BYTE ORDER MARK}"
+_COMMENT = re.compile("#.*")
 _ROUNDS = 4
 """An edit under an anchor shows in its aliases, which the next round spells out."""
 
@@ -26,7 +27,13 @@ class _Span(NamedTuple):
     start: int
     end: int
     entries: dict[str, tuple[_Span, _Span]] | None = None
-    """Of a block mapping: each key, and its value."""
+    """Of a mapping: each key, and its value."""
+    items: list[_Span] | None = None
+    is_flow: bool = False
+    quote: str | None = None
+
+
+_Edit = tuple[int, int, str]
 
 
 class _Dumper(yaml.SafeDumper):
@@ -94,39 +101,59 @@ class _Splicer:
         self._text = text
         self._events: Iterator[Any] = yaml.parse(text, yaml.SafeLoader)
 
-    def edits(self, old: Any, new: dict[str, Any]) -> Iterator[tuple[int, int, str]]:
+    def edits(self, old: Any, new: dict[str, Any]) -> Iterator[_Edit]:
         first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
         root = first and self._span(first)
-        if root and root.entries:
+        if root and root.entries and not root.is_flow:
             yield from self._mapping(root, old, new)
+        elif root and root.entries and (swaps := self._swaps(root, old, new)):
+            yield from swaps
         else:
-            yield 0, len(self._text), "".join(f"{line}\n" for line in _comments(self._text)) + _dump(new)
+            yield 0, len(self._text), "".join(f"{line}\n" for _, line in _comments(self._text)) + _dump(new)
 
     def _span(self, event: Any) -> _Span:
         start, end = _start_of(event), _end_of(event)
         if not isinstance(event, yaml.CollectionStartEvent):
-            return _Span(start, start + len(self._text[start:end].rstrip()))
+            quote = style if (style := getattr(event, "style", None)) in ("'", '"') else None
+            return _Span(start, start + len(self._text[start:end].rstrip()), quote=quote)
         keys, spans = [], []
         while not isinstance(inner := next(self._events), yaml.CollectionEndEvent):
             keys.append(getattr(inner, "value", ""))
             spans.append(self._span(inner))
-        if event.flow_style:
-            return _Span(start, _end_of(inner))
+        end = _end_of(inner) if event.flow_style else spans[-1].end
         if isinstance(event, yaml.SequenceStartEvent):
-            return _Span(start, spans[-1].end)
+            return _Span(start, end, items=spans, is_flow=bool(event.flow_style))
         entries = {keys[at]: (spans[at], spans[at + 1]) for at in range(0, len(spans), 2)}
-        return _Span(start, spans[-1].end, entries)
+        return _Span(start, end, entries, is_flow=bool(event.flow_style))
 
-    def _mapping(
-        self, span: _Span, old: dict[str, Any], new: dict[str, Any]
-    ) -> Iterator[tuple[int, int, str]]:
+    def _swaps(self, span: _Span, old: Any, new: Any, in_flow: bool = False) -> list[_Edit] | None:
+        """Edits of single keys and values where they stand. None if the shape has changed too."""
+        if is_same(old, new):
+            return []
+        if span.entries is not None and isinstance(new, dict) and span.entries.keys() == old.keys():
+            names = {key: key for key in old} | _renamed(old, new)
+            if {*names.values()} != new.keys():
+                return None
+            parts = [
+                part
+                for key, (written, value) in span.entries.items()
+                for part in ((written, key, names[key]), (value, old[key], new[names[key]]))
+            ]
+        elif span.items is not None and isinstance(new, list) and len(old) == len(new):
+            parts = list(zip(span.items, old, new, strict=True))
+        else:
+            written = self._text[span.start : span.end]
+            if isinstance(old, dict | list) or isinstance(new, dict | list) or written[:1] in "|>&!":
+                return None
+            spelt = _spelt(new, span.quote, in_flow)
+            return None if "\n" in spelt + written else [(span.start, span.end, spelt)]
+        found = [self._swaps(inner, was, now, in_flow or span.is_flow) for inner, was, now in parts]
+        return None if None in found else [edit for edits in found for edit in edits or ()]
+
+    def _mapping(self, span: _Span, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Edit]:
         assert span.entries
         text, margin = self._text, ""
-        # A new key where an old one stood is that entry renamed, which keeps its place and its comments.
-        places = zip(old, new, strict=False)
-        renamed = {
-            was: now for was, now in places if was not in new and now not in old and was in span.entries
-        }
+        renamed = {was: now for was, now in _renamed(old, new).items() if was in span.entries}
         for key, (written, value) in span.entries.items():
             start, end = text.rfind("\n", 0, written.start) + 1, text.index("\n", value.end) + 1
             margin, name = " " * (written.start - start), renamed.get(key, key)
@@ -134,16 +161,28 @@ class _Splicer:
                 continue  # `<<` is the only key that the data lacks
             if name not in new:
                 yield start, end, ""
-            elif value.entries and isinstance(new[name], dict) and new[name]:
-                if name != key:
-                    yield written.start, written.end, _dump({name: 0}).removesuffix(": 0\n")
-                yield from self._mapping(value, old[key], new[name])
+                continue
+            swaps: Iterable[_Edit] | None
+            if value.entries and not value.is_flow and isinstance(new[name], dict) and new[name]:
+                swaps = self._mapping(value, old[key], new[name])
             else:
+                swaps = self._swaps(value, old[key], new[name])
+            if swaps is None or (renaming := self._swaps(written, key, name)) is None:
                 yield start, end, indent(_commented(_dump({name: new[name]}), text[start:end]), margin)
+            else:
+                yield from (*renaming, *swaps)
         unwritten = (key for key in new if key not in span.entries and key not in renamed.values())
         if added := {key: new[key] for key in unwritten if not (key in old and is_same(old[key], new[key]))}:
             end = text.index("\n", span.end) + 1
             yield end, end, indent(_dump(added), margin)
+
+
+def _renamed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
+    """A new key is an old one renamed if it stands in its place, or has its value: JavaScript sorts numeric keys."""
+    gone, come = [key for key in old if key not in new], [key for key in new if key not in old]
+    if len(gone) == len(come) == 1 and is_same(old[gone[0]], new[come[0]]):
+        return {gone[0]: come[0]}
+    return {was: now for was, now in zip(old, new, strict=False) if was not in new and now not in old}
 
 
 def _start_of(part: Any) -> int:
@@ -154,21 +193,31 @@ def _end_of(part: Any) -> int:
     return int(part.end_mark.index)
 
 
-def _dump(data: dict[str, Any]) -> str:
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+def _dump(data: dict[str, Any], **options: Any) -> str:
+    return str(yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20, **options))
 
 
-def _comments(text: str) -> list[str]:
-    """They are what lies between the tokens."""
-    between, at = [], 0
+def _spelt(value: object, quote: str | None, in_flow: bool) -> str:
+    entry = _dump(
+        {"k": value}, default_style=quote if isinstance(value, str) else None, default_flow_style=in_flow
+    )
+    return entry.partition(": ")[2].removesuffix("}\n" if in_flow else "\n")
+
+
+def _comments(text: str) -> list[tuple[int, str]]:
+    """Each with where it starts. They lie between the tokens, or on the first line of a block of text."""
+    found, at = [], 0
     for token in yaml.scan(text, yaml.SafeLoader):
-        between.append(text[at : _start_of(token)])
+        is_block = getattr(token, "style", None) in ("|", ">")
+        end = text.index("\n", _start_of(token)) if is_block else _start_of(token)
+        found += [(match.start(), match[0]) for match in _COMMENT.finditer(text, at, end)]
         at = max(at, _end_of(token))
-    return re.findall("#.*", "\n".join(between))
+    return found
 
 
 def _commented(new: str, old: str) -> str:
-    comments = _comments(old)
-    if len(comments) == old.count("\n") == new.count("\n") == 1:
-        return f"{new.rstrip()}  {comments[0]}\n"
-    return "".join(f"{comment}\n" for comment in comments) + new
+    """A comment beside the key stays there. The others have lost their lines, and go above."""
+    comments, first_line = _comments(old), old.index("\n")
+    beside = "".join(f"  {comment}" for at, comment in comments if at < first_line)
+    above = "".join(f"{comment}\n" for at, comment in comments if at > first_line)
+    return above + new.replace("\n", f"{beside}\n", 1)

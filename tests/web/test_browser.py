@@ -162,25 +162,80 @@ def test_without_a_token_the_page_only_asks_for_one(visit):
         expect(page.get_by_text(shown)).to_be_visible()
 
 
-def test_the_list_loads_only_scripts_that_the_page_names_up_front(visit):
-    page = visit("/runs")
-    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
-    loaded = page.evaluate("performance.getEntriesByType('resource').map((each) => each.name)")
-    named = page.eval_on_selector_all(
-        "script, [rel=modulepreload]", "tags => tags.map((tag) => tag.src ?? tag.href)"
-    )
-    assert {address for address in loaded if address.endswith(".js")} == set(named)
-
-
-def test_a_page_whose_code_cannot_be_fetched_says_so_and_opens_after_a_reload(browser, server):
+def test_the_list_fetches_no_script_or_style_and_no_other_inline_script_runs(browser, server):
     with browser.new_context() as context:
         page = context.new_page()
-        page.route("**/pages/inbox.js", lambda route: route.abort(), times=1)
+        page.route(
+            server.url,
+            lambda route: route.fulfill(
+                response=(real := route.fetch()), body=real.text() + "<script>window.slipped = 1</script>"
+            ),
+        )
         page.goto(f"{server.url}#token={TOKENS['olga'][1]}")
-        page.get_by_role("link", name="Inbox").click()
+        expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+        loaded = page.evaluate("performance.getEntriesByType('resource').map((each) => each.name)")
+        assert [address for address in loaded if address.endswith((".js", ".css"))] == []
+        assert page.evaluate("window.slipped") is None
+
+
+def test_a_view_whose_library_cannot_be_fetched_says_so_and_opens_after_a_reload(browser, server):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.route("**/dagre.esm.js", lambda route: route.abort(), times=1)
+        page.goto(f"{server.url}#token={TOKENS['olga'][1]}")
+        page.goto(f"{server.url}#/workflows/checkout")
         expect(page.locator(".problem")).to_contain_text("could not be loaded")
         page.reload()
-        expect(page.get_by_role("heading", name="Inbox", exact=True)).to_be_visible()
+        expect(page.locator("[data-node]").first).to_be_visible()
+
+
+def test_the_open_call_stays_current_through_a_redo_and_a_fork_links_to_its_source(visit, server):
+    server.project.write("gate-3", "")
+    server.start("gated", "redone", gate="gate-3")
+    server.until("redone", "success")
+    first, _, last = (call["id"] for call in server.get("/runs/redone/calls")["calls"])
+    page = visit(f"/runs/redone?call={last}")
+    panel = page.get_by_role("complementary", name="Call")
+    expect(panel).to_contain_text("THROUGH")
+    server.post("/runs/redone/redo", {"call": first})
+    server.until("redone", "success", attempts=2)
+    replacement = server.get(f"/runs/redone/calls/{last}")["replaced_by"]
+    expect(panel).to_contain_text(f"{replacement} · activity")
+    button(panel, "Redo").click()
+    button(panel, "Redo call").click()
+    expect(panel).to_contain_text("redone on request")
+    expect(panel.locator(".status")).to_have_text("success")
+    button(panel, "Fork here").click()
+    button(panel, "Fork run").click()
+    expect(page.locator(".stats").get_by_role("link", name="redone", exact=True)).to_be_visible()
+
+
+def test_a_key_may_have_a_hyphen_and_templates_and_expressions_follow_it(visit, server):
+    text = """\
+nodes:
+  a: {type: calculate, config: {expression: '1'}}  # one
+  a-2: {type: calculate, config: {expression: nodes.a-2}}  # minus two
+  c: {type: calculate, config: {expression: '0'}}
+output: "{{nodes.a}} {{nodes.a-2}}"
+"""
+    server.project.write("fresh.yaml", text)
+    page = visit("/workflows/fresh")
+    settings = page.get_by_role("complementary", name="Settings")
+    page.locator("[data-node=a] button").click()
+    settings.get_by_label("key").fill("a-1")
+    settings.get_by_label("key").press("Enter")
+    page.locator("[data-node=c] button").click()
+    settings.get_by_role("textbox", name="expression").fill("")
+    settings.get_by_label("Insert a variable in expression").select_option("nodes.a-2")
+    expect(page.locator(".edge")).to_have_count(2)
+    button(page, "Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    expect(page.locator("header .status")).to_have_text("valid")
+    saved = server.get("/graphs/fresh")
+    assert saved["data"]["output"] == "{{nodes.a-1}} {{nodes.a-2}}"
+    expressions = {key: node["config"]["expression"] for key, node in saved["data"]["nodes"].items()}
+    assert expressions == {"a-1": "1", "a-2": "nodes['a-1']-2", "c": "nodes['a-2']"}
+    assert "  a-1: {type: calculate, config: {expression: '1'}}  # one\n" in saved["text"]
 
 
 def test_text_that_cannot_be_read_is_neither_saved_over_nor_dropped(visit, server):

@@ -6,6 +6,7 @@ import pytest
 import durable
 from durable.agents.messages import Reply, ToolCall
 from durable.runtime.connection import connect
+from durable.runtime.forks import fork
 from tests.support import eventually
 from tests.web.support import Server
 
@@ -45,6 +46,8 @@ async def test_an_id_may_hold_what_means_something_in_a_url(server):
         ("/runs/%00", 404),
         ("/runs?cursor=x", 400),
         ("/runs?limit=0", 422),
+        ("/runs?status=faild", 422),
+        ("/runs/nobody/calls?state=faild", 422),
         ("/runs?search=%00", 422),
         ("/graphs/echo", 404),
         ("/graphs/..%2Ftokens.toml", 404),
@@ -171,12 +174,29 @@ def test_a_call_is_redone_and_a_run_forked(server):
     server.until("-again", "success")
     server.post("/runs", {"workflow": "echo", "id": "-again"}, status=409)
     [call] = server.get("/runs/-again/calls")["calls"]
-    server.post("/runs/-again/redo", {"call": call["id"]})
-    server.until("-again", "success", attempts=2)
-    [call] = server.get("/runs/-again/calls")["calls"]
-    fork = server.post("/runs/-again/fork", {"call": call["id"]}, status=201)
-    assert server.until(fork["id"], "success")["result"] == ["ONCE MORE", 1]
+    seen = {"call": server.get(f"/runs/-again/calls/{call['id']}")["reference"]}
+    server.post("/runs/-again/redo", seen)
+    source = server.until("-again", "success", attempts=2)
+    for action in "redo", "fork":
+        assert "has changed since" in server.post(f"/runs/-again/{action}", seen, status=409)["error"]
+    forked = server.until(server.post("/runs/-again/fork", {"call": "shout"}, status=201)["id"], "success")
+    assert (forked["result"], forked["fork"]) == (["ONCE MORE", 1], {"source": "-again", "attempts": 2})
+    [row] = server.get("/runs", search=forked["id"])["runs"]
+    assert row["created"] == forked["created"] > source["attempts"][-1]["ended"]
     assert server.project.lines("shouted").count("once more") == 3
+
+
+async def test_a_fork_of_a_fork_names_the_nearest_source_and_the_calls_that_ran_there(server):
+    await durable.run(steps, ["a", "b"], id="root", journal=server.journal)
+    kept, again = (call["id"] for call in server.get("/runs/root/calls")["calls"])
+    async with connect(server.journal) as connection:
+        await fork(connection, await fork(connection, "root", again, odd := "it's \"odd\\"), again, "leaf")
+    await durable.run(steps, ["a", "b"], id="leaf", journal=server.journal)
+    assert [server.get(f"/runs/{id}")["fork"] for id in ("root", "leaf")] == [
+        None,
+        {"source": odd, "attempts": 1},
+    ]
+    assert [server.get(f"/runs/leaf/calls/{id}")["inherited"] for id in (kept, again)] == [True, False]
 
 
 def test_a_run_is_paused_resumed_and_cancelled_and_only_assignees_approve(server):

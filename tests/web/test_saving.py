@@ -68,6 +68,35 @@ def test_a_renamed_node_keeps_its_place_and_its_comments():
     assert edited(TEXT, rename) == TEXT.replace("    a:", "    sum:")
 
 
+MENTIONS = """\
+nodes:
+  # About it.
+  OLD: {type: calculate, config: {expression: '1'}}   # the first
+  b:  # the second
+    needs:
+      # Why.
+      - OLD   # plain
+      - node: OLD  # in full
+        when: nodes.OLD > max(0, 1)  # if any
+    config: {text: "{{nodes.OLD}}", also: [OLD, 1]}  # inline
+    prompt: |  # asked
+      Hello {{nodes.OLD}}
+"""
+
+
+@pytest.mark.parametrize("text", [MENTIONS, "{nodes: {\n  OLD: {},  # one\n  b: {needs: [OLD]}  # two\n}}\n"])
+def test_no_comment_moves_when_a_node_and_its_mentions_are_renamed(text):
+    renamed = text.replace("OLD", "new_one")
+    assert respell(text, parse(renamed, "g.yaml").data, "g.yaml") == renamed
+
+
+def test_a_node_given_a_numeric_key_keeps_its_place_though_the_browser_puts_it_first():
+    def rename(data):
+        data["nodes"] = {"2": data["nodes"]["b"], "a": data["nodes"]["a"]}
+
+    assert edited(TEXT, rename) == TEXT.replace("    b:", "    '2':")
+
+
 @pytest.mark.parametrize("value", ["wait...", " y\n\n", "a\n \nb", "two\nlines\n", "1e3", "a\u2028b"])
 def test_awkward_text_is_saved_as_it_is(value):
     assert parse(edited(TEXT, lambda data: data.update(name=value)), "g.yaml").data["name"] == value
@@ -121,6 +150,20 @@ _values = st.recursive(
 def test_after_any_edits_the_text_says_the_data(edits, text):
     for data in edits:
         assert is_same(graph_files.data_in(text := respell(text, data, "g.yaml"), "g.yaml"), data)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(_words | st.text(max_size=4) | st.sampled_from(["a, b", "a}", "?", "- a", "x" * 200]))
+def test_any_text_can_take_the_place_of_a_key_or_value(word):
+    def swapped(value):
+        if isinstance(value, dict):
+            return {swapped(key): swapped(inner) for key, inner in value.items()}
+        return (
+            list(map(swapped, value)) if isinstance(value, list) else word if "OLD" in str(value) else value
+        )
+
+    data = swapped(parse(MENTIONS, "g.yaml").data)
+    assert parse(respell(MENTIONS, data, "g.yaml"), "g.yaml").data == data
 
 
 def test_saving_keeps_the_mode_and_a_link(tmp_path):

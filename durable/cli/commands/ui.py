@@ -18,6 +18,7 @@ from durable.cli.text import styled
 from durable.replay.errors import UsageError
 from durable.runtime.acts import person
 from durable.runtime.request import check_id
+from journal.extras import needs_extra
 
 if TYPE_CHECKING:
     from durable.web.offers import Offer
@@ -75,7 +76,7 @@ def command(
     Only the workflows in the named files can be started, and only the named graph files edited.
     """
     if missing := [name for name in ("fastapi", "uvicorn", "yaml") if not find_spec(name)]:
-        raise UsageError(f"the console needs {missing[0]}. Install durable with its extra `web`.")
+        raise UsageError(needs_extra("the console", "web", f"no module named {missing[0]!r}"))
     from durable.web.console import Settings
     from durable.web.gate import LOOPBACK
     from durable.web.offers import Offers

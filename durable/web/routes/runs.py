@@ -59,6 +59,13 @@ async def savings(console: Here, id: Annotated[list[Text], Query(max_length=100)
     return Json(await console.savings.of(id))
 
 
+def _fork_document(run: RunView) -> dict[str, object] | None:
+    if (origin := origin_of(run.history)) is None:
+        return None
+    earlier = [span for span in run.history.attempts if span.start.owner and span.position < origin.position]
+    return {"source": origin.source, "attempts": len(earlier)}
+
+
 @router.get("/runs/{id}")
 async def run(id: Segment, console: Here, unless: str = "") -> Response:
     """As `durable show --json`, without the calls. It is 204 if `unless` is still the run's `version`."""
@@ -66,7 +73,7 @@ async def run(id: Segment, console: Here, unless: str = "") -> Response:
     def overview(run: RunView) -> Response:
         if unless == (version := version_of(run)):
             return Response(status_code=204)
-        document, origin = run_overview(run), origin_of(run.history)
+        document = run_overview(run)
         more = {
             "version": version,
             "held": run.is_held,
@@ -76,7 +83,7 @@ async def run(id: Segment, console: Here, unless: str = "") -> Response:
             "questions": len(run.history.questions),
             "is_graph": recorded_graph(run) is not None,
             "offered": console.offers.behind(run.launch) is not None,
-            "forked_from": origin and origin.source,
+            "fork": _fork_document(run),
         }
         return Json(document | more)
 

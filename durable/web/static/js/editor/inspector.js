@@ -1,5 +1,6 @@
 import { isObject, withKey } from "../json.js";
 import { html, useState } from "../lib.js";
+import { isKey } from "../mentions.js";
 import { Choice, Problem, Section } from "../parts/basics.js";
 import { Field } from "../parts/form.js";
 import * as model from "./model.js";
@@ -76,8 +77,7 @@ function Key({ graph: { data, trail, key, setData, select } }) {
   const [{ text, wrong }, setTyped] = useState({ text: key });
   function rename() {
     if (text === key) return;
-    if (!/^[A-Za-z]\w*$/.test(text))
-      return setTyped({ text, wrong: "A key has letters, digits and _, and begins with a letter." });
+    if (!isKey(text)) return setTyped({ text, wrong: "A key has only letters, digits, _ and -." });
     if ([...model.everyNode(data)].some((each) => each.key === text))
       return setTyped({ text, wrong: "Another node has this key." });
     setData(model.renamed(data, trail, key, text));

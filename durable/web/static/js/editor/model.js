@@ -1,5 +1,6 @@
 // A graph as the data of its file. A block is the main line or a branch, and a trail of [node, branch] leads to it.
 import { copy, isObject } from "../json.js";
+import { mentionedIn, withRenamed } from "../mentions.js";
 
 const objectOr = (value) => (isObject(value) ? value : {});
 
@@ -12,8 +13,8 @@ export const needsOf = (node) => [node.needs ?? []].flat();
 export const keyOf = (need) => String(isObject(need) ? need.node : need);
 
 // The nodes whose results it, or anything in its branches, reads. It waits for those too.
-export const readsOf = (node) =>
-  [...JSON.stringify(node).matchAll(/\bnodes\.([\p{L}\d_]+)/gu)].map((match) => match[1]);
+export const readsOf = (value) =>
+  typeof value === "string" ? mentionedIn(value) : Object.values(value ?? {}).flatMap(readsOf);
 
 export function* everyNode(block, trail = []) {
   for (const [key, node] of nodesOf(block)) {
@@ -71,10 +72,9 @@ export function renamed(data, trail, old, key) {
       if (needsOf(node).some((need) => keyOf(need) === old)) setNeeds(node, needsOf(node).map(follow));
     }
   });
-  const mention = new RegExp(`\\bnodes\\.${old.replace(/[^\w]/g, "\\$&")}(?!\\w)`, "g");
   const follow = (value) =>
     typeof value === "string"
-      ? value.replace(mention, `nodes.${key}`)
+      ? withRenamed(value, old, key)
       : Array.isArray(value)
         ? value.map(follow)
         : isObject(value)

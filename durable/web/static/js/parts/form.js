@@ -1,6 +1,7 @@
 // A form from a JSON Schema. A field that is left empty is undefined, so that its default holds.
 import { isObject, parse, withKey } from "../json.js";
 import { html, useId, useLayoutEffect, useRef, useState } from "../lib.js";
+import { asExpression } from "../mentions.js";
 
 const DEEPEST = 4;
 
@@ -156,8 +157,8 @@ function Text({ id, schema, value, onChange, context: { variables }, required, i
   }
   function pick({ target }) {
     const { selectionStart, selectionEnd } = input.current;
-    const isBare = schema.format === "expression";
-    input.current.setRangeText(isBare ? target.value : `{{${target.value}}}`, selectionStart, selectionEnd, "end");
+    const spelling = schema.format === "expression" ? asExpression(target.value) : `{{${target.value}}}`;
+    input.current.setRangeText(spelling, selectionStart, selectionEnd, "end");
     target.value = "";
     type(input.current.value);
     input.current.focus();

@@ -63,12 +63,12 @@ export const CallActions = ({ run, call }) => html`
     ${
       !run.held &&
       html`
-      <${Action} run=${run} name="redo" text="Redo" verb="Redo call" body=${() => ({ call: call.id })}>
+      <${Action} run=${run} name="redo" text="Redo" verb="Redo call" body=${() => ({ call: call.reference })}>
         <p><code>${call.title}</code> runs again, with any effect that it has, and so does what follows from it.</p>
       <//>
     `
     }
-    <${Action} run=${run} name="fork" text="Fork here" verb="Fork run" body=${({ id }) => ({ call: call.id, id: id || undefined })}>
+    <${Action} run=${run} name="fork" text="Fork here" verb="Fork run" body=${({ id }) => ({ call: call.reference, id: id || undefined })}>
       <p>A new run keeps the results before <code>${call.title}</code>, and goes on from there. This run is left as it is.</p>
       <label class="field">The new run's id<input name="id" placeholder="A new one" /></label>
     <//>

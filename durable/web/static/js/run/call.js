@@ -3,7 +3,7 @@ import { baseName, cost, duration, moment } from "../format.js";
 import { asText, isObject } from "../json.js";
 import { html, useEffect, useRef } from "../lib.js";
 import { Facts, Failure, Section, Status, Value, Waiting } from "../parts/basics.js";
-import { here, runLink } from "../route.js";
+import { adjust, here, runLink } from "../route.js";
 import { CallActions } from "./actions.js";
 import { LogLine } from "./logs.js";
 import { CallRow } from "./tree.js";
@@ -14,6 +14,12 @@ const LAST_LINES = 200;
 export function CallPanel({ run, id, canAct }) {
   const { data: call, error } = useApi(run.address + path`/calls/${id}`, { version: run.version });
   const panel = useRef();
+  // A call that is superseded while it is open gives way to the one that ran in its place.
+  const watched = useRef();
+  useEffect(() => {
+    if (call && !call.superseded) watched.current = call.id;
+    else if (call?.replaced_by && watched.current === call.id) adjust({ call: call.replaced_by });
+  }, [call]);
   useEffect(() => {
     const opener = document.activeElement;
     panel.current.focus({ preventScroll: true });
@@ -47,11 +53,13 @@ function Call({ run, call, canAct }) {
     Call: `${call.id} · ${call.kind}`,
     Phase: call.phase.join(" / "),
     Source: call.source && html`<code title=${call.source}>${baseName(call.source)}</code>`,
+    "Ran in": call.inherited && run.fork && html`<a href=${runLink(run.fork.source)}>${run.fork.source}</a>, before the fork`,
     Started: call.started && moment(call.started),
     Duration: duration(call.seconds),
     "Times out": call.due && moment(call.due),
     Cost: cost(call.usage),
     [call.superseded ? "Superseded" : "Why it ran"]: call.reason,
+    "Replaced by": call.replaced_by && html`<a href=${here({ call: call.replaced_by })}>call ${call.replaced_by}</a>`,
     After: call.causes.length > 0 && call.causes.map((id) => html`<a href=${here({ call: id })}>call ${id}</a> `),
     Child:
       call.kind === "spawn" && call.state === "success" && html`<a href=${runLink(call.result)}>${call.result}</a>`,

@@ -24,7 +24,7 @@ export function Changes({ run, query }) {
   const choice = (name, value, from, to) => html`
     <select aria-label="The attempt ${name}" value=${value}
       onChange=${({ target }) => adjust(name === "after" ? { after: target.value, before: Math.min(before, target.value - 1) } : { before: target.value })}>
-      ${run.attempts.slice(from - 1, to).map((each, index) => html`<option value=${from + index}>Attempt ${from + index} · ${each.status} · ${moment(each.started)}</option>`)}
+      ${run.attempts.slice(from - 1, to).map((each, index) => html`<option value=${from + index}>Attempt ${from + index}${from + index <= run.fork?.attempts ? " (before the fork)" : ""} · ${each.status} · ${moment(each.started)}</option>`)}
     </select>
   `;
   return html`
@@ -108,7 +108,7 @@ function sentence(reason) {
 function CallDifference({ run, row, attempts }) {
   const [before, after] = ["before", "after"].map((side) =>
     useApi(row[side] && `${run.address}/calls/${row[side].id}?attempt=${attempts[side]}`, {
-      version: row[side]?.state,
+      version: `${row[side]?.state} ${row[side]?.ended}`,
     }),
   );
   if ((row.before && !before.data) || (row.after && !after.data))

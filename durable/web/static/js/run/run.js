@@ -31,15 +31,17 @@ export function Run({ id, query, can }) {
   const run = { ...data, address };
   const tabs = Object.keys(TABS).filter((name) => name !== "nodes" || run.is_graph);
   const tab = tabs.includes(query.tab) ? query.tab : tabs[0];
-  const ended = run.held || run.status === "waiting" ? now() : run.attempts.at(-1)?.ended;
+  const own = run.attempts.slice(run.fork?.attempts);
+  const ended = run.held || run.status === "waiting" ? now() : own.at(-1)?.ended;
   const facts = {
     Workflow: run.workflow,
+    "Forked from": run.fork && html`<a href=${runLink(run.fork.source)}>${run.fork.source}</a>`,
     Started: moment(run.created),
     Duration: ended && duration(ended - run.created),
     Calls: number(sum(run.states)),
     Tokens: run.usage.tokens && number(run.usage.tokens),
     Cost: run.usage.usd && dollars(run.usage.usd),
-    Attempts: run.attempts.length > 1 && number(run.attempts.length),
+    Attempts: own.length > 1 && number(own.length),
     "Saved by replay": run.saved && html`<a class="good" href=${here({ tab: "changes" })}>${saving(run.saved)}</a>`,
   };
   return html`
@@ -92,7 +94,7 @@ function Details({ run }) {
   };
   const attempt = (each, index) => html`
     <tr>
-      <td>Attempt ${index + 1}</td><td><${Status} state=${each.status} /></td><td>${moment(each.started)}</td>
+      <td>Attempt ${index + 1} ${index < run.fork?.attempts && html`<span class="tag">before the fork</span>`}</td><td><${Status} state=${each.status} /></td><td>${moment(each.started)}</td>
       <td class="right">${each.ended && duration(each.ended - each.started)}</td><td class="wide muted" title=${each.reason}>${each.reason}</td>
     </tr>
   `;
