@@ -93,7 +93,7 @@ question_option = click.option(
     "-q",
     "--question",
     metavar="WHICH",
-    help="Its reference, or whole words of its text. Default: the open one.",
+    help="Its reference, or whole words of its text. Needed off a terminal.",
 )
 TAKES_NEGATIVES = {"ignore_unknown_options": True}
 """The settings of a command whose last argument may be -5."""
