@@ -1,9 +1,9 @@
 """The kinds of class whose instances can be stored, and how each is taken apart and rebuilt."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, Flag
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -12,10 +12,12 @@ from journal.codec.errors import ShapeError
 from journal.codec.exceptions import assemble, take_apart
 from journal.codec.plain import SCALARS
 from journal.codec.standard import loaded
-from journal.codec.state import native_base, read_state, write_state
+from journal.codec.state import filler, native_base, read_state, write_state
 from journal.codec.wire import ClassName
 
 State = dict[str, Any]
+
+_MODEL_SLOTS = "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"
 
 
 class Kind(NamedTuple):
@@ -80,25 +82,52 @@ def _without_post_init(cls: Any) -> Any:
 
 
 def _read_dataclass(value: Any) -> State:
+    cls: type = type(value)
     state = read_state(value)
-    for name, field in value.__dataclass_fields__.items():
+    for field in _outside_init(cls):
         # `__init__` leaves the default of such a field on the class.
-        if not field.init and name not in state and getattr(type(value), name, ...) is field.default:
-            state[name] = field.default
+        if field.name not in state and getattr(cls, field.name, ...) is field.default:
+            state[field.name] = field.default
     return state
 
 
+@lru_cache(1024)
+def _outside_init(cls: Any) -> list[dataclasses.Field[Any]]:
+    return [field for field in cls.__dataclass_fields__.values() if not field.init]
+
+
+@lru_cache(1024)
+def _model_fields(cls: Any) -> frozenset[str]:
+    return frozenset(cls.model_fields)
+
+
 def _read_model(value: Any) -> State:
+    cls: type = type(value)
     state = read_state(value)
     # Only what is unusual is stored, and in a form that does not depend on pydantic's version.
     given = state.pop("__pydantic_fields_set__")
-    usual = {*type(value).model_fields, *(state.get("__pydantic_extra__") or ())}
-    if given != usual:
+    if given != _model_fields(cls).union(state.get("__pydantic_extra__") or ()):
         state["__pydantic_fields_set__"] = given
     for name in ("__pydantic_extra__", "__pydantic_private__"):
         if not state.get(name):
             state.pop(name, None)
     return state
+
+
+def _model_filler(cls: Any, fields: tuple[str, ...]) -> Callable[[Sequence[Any]], Any] | None:
+    if cls.__private_attributes__ or cls.__pydantic_root_model__ or cls.model_config.get("extra") == "allow":
+        return None
+    set_given, set_extra, set_private = (getattr(cls, name).__set__ for name in _MODEL_SLOTS)
+
+    def fill(parts: Sequence[Any]) -> Any:
+        value: object = object.__new__(cls)
+        value.__dict__.update(zip(fields, parts))  # noqa: B905
+        set_given(value, set(fields))
+        set_extra(value, None)
+        set_private(value, None)
+        return value
+
+    return fill
 
 
 def _build_model(cls: Any, state: State) -> Any:
@@ -110,7 +139,8 @@ def _build_model(cls: Any, state: State) -> Any:
         )
         if has_default and name not in (private or ()):
             raise ShapeError(f"{cls.__qualname__} has gained the private attribute {name}")
-    state.setdefault("__pydantic_fields_set__", {*cls.model_fields, *(extra or ())})
+    if "__pydantic_fields_set__" not in state:
+        state["__pydantic_fields_set__"] = {*_model_fields(cls), *(extra or ())}
     if cls.__pydantic_root_model__:  # it has these two as class attributes
         del state["__pydantic_extra__"]
         if private is None:
@@ -166,6 +196,26 @@ def _build_flag(cls: Any, state: State) -> Any:
 def _read_exception(error: BaseException) -> State:
     arguments, state = take_apart(error)
     return {**state, "args": arguments}
+
+
+def quick_builder(cls: Any, name: ClassName) -> Callable[[Sequence[Any]], Any] | None:
+    """What makes an instance from the values of all its fields, when it has no other attribute."""
+    if name.kind in ("dataclass", "attrs"):
+        return filler(cls, name.fields)
+    if name.kind == "pydantic":
+        return _model_filler(cls, name.fields)
+    if name.kind == "namedtuple" and name.fields == cls._fields:
+        return partial(tuple.__new__, cls)
+    if name.kind == "struct" and not hasattr(cls, "__post_init__"):
+        return lambda parts: cls(**dict(zip(name.fields, parts, strict=True)))
+    if name.kind == "enum":
+        members = cls.__members__
+        return lambda parts: (
+            members[parts[0]]
+            if parts[0] in members
+            else _build_enum(cls, {"name": parts[0], "value": parts[1]})
+        )
+    return None
 
 
 KINDS = {

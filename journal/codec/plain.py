@@ -3,44 +3,45 @@
 msgspec would also take a tuple or an enum and flatten it, so exact types are checked first.
 """
 
-import re
 from collections.abc import Collection
 from itertools import chain
-from operator import length_hint
+from math import isnan
+from operator import countOf
 from typing import Any
 
 from journal.codec import repeats
 from journal.codec.wire import pack
 
 SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-LEVELS = 16
+LEVELS = 112
 """Deeper data is left to the writer, which can tell a cycle."""
 
-_NUMBERS = SCALARS - {str, bytes}
+_WHOLE = frozenset({type(None), bool, int})
 _LEVELS = range(LEVELS)
 _MANY = 32
-_find_nan = re.compile(rb"\xcb[\x7f\xff][\xf1-\xff]|\xcb[\x7f\xff]\xf0(?!\0{6})").search
+_VALUES: type = type({}.values())
 
 
 def pack_plain(value: Any, room: int) -> bytes | None:
     """The encoding of a value, or None if it is not plain or may need more than `room` bytes."""
     kind = type(value)
     is_container = kind is dict or kind is list
-    if is_container:
-        if id(value) in repeats.recent and (data := repeats.recall(value)):
-            return data if len(data) <= room else None
-        if not _is_plain(value, room):
+    if not is_container:
+        if kind in _WHOLE or (kind is float and value == value):
+            return pack(value) if kind is not int or -(2**63) <= value < 2**64 else None
+        if (kind is not str and kind is not bytes) or len(value) > room:
             return None
-    elif kind not in _NUMBERS and (kind not in SCALARS or len(value) > room):
+    if id(value) in repeats.recent and (data := repeats.recall(value)):
+        return data if len(data) <= room else None
+    if is_container and not _is_plain(value, room):
         return None
     try:
         data = pack(value)
     except (OverflowError, UnicodeEncodeError):
         return None
-    # NaN has many bit patterns, and the writer picks one.
-    if len(data) > room or ((is_container or kind is float) and 0xCB in data and _find_nan(data)):
+    if len(data) > room:
         return None
-    if is_container and len(data) >= repeats.LARGE:
+    if len(data) >= repeats.LARGE:
         repeats.note(value, data)
     return data
 
@@ -49,17 +50,19 @@ def _is_plain(value: Any, room: int) -> bool:
     level: list[Collection[Any]] = [value, value.values()] if type(value) is dict else [value]
     for _ in _LEVELS:
         below: list[Collection[Any]] = []
+        tables: list[Collection[Any]] = []
         for group in level:
             if len(group) >= _MANY:
-                room = _check_many(group, below, room)
-                if room < 0:
-                    return False
-                continue
+                room -= len(group)
+                if countOf(map(type, group), kind := type(next(iter(group)))) == len(group):
+                    if (room := _check_alike(kind, group, tables, room)) < 0:
+                        return False
+                    continue
             for item in group:
                 kind = type(item)
                 if kind is str or kind is bytes:
                     room -= len(item)
-                elif kind in _NUMBERS:
+                elif kind in _WHOLE or (kind is float and item == item):
                     pass
                 elif kind is list:
                     below.append(item)
@@ -67,35 +70,52 @@ def _is_plain(value: Any, room: int) -> bool:
                     below += item, item.values()
                 else:
                     return False
-        if room < 0 or not below:
+        if room < 0 or not (below or tables):
             return room >= 0
-        if len(below) >= _MANY and _is_much_shared(below):
-            return False
-        level = [list(chain.from_iterable(below))] if len(below) >= _MANY else below
+        level = below
+        if tables or len(below) >= _MANY:
+            # A dict's view is a new object each time, so it says nothing of sharing.
+            if is_much_shared(list(chain((each for each in below if type(each) is not _VALUES), *tables))):
+                return False
+            level = _merged(below)
+            for table in tables:
+                level += _opened(table)
     return False
 
 
-def _check_many(group: Collection[Any], below: list[Collection[Any]], room: int) -> int:
+def _check_alike(kind: type, group: Collection[Any], tables: list[Collection[Any]], room: int) -> int:
     """The same check with the loops in C. Returns the room that is left, negative for a refusal."""
-    kinds = set(map(type, group))
-    room -= len(group)
-    if kinds <= _NUMBERS:
+    if kind is str or kind is bytes:
+        return room - sum(map(len, group))
+    if kind is list or kind is dict:
+        tables.append(group)
         return room
-    if not kinds <= SCALARS | {list, dict}:
-        return -1
-    if list in kinds:
-        below += [item for item in group if type(item) is list]
-    if dict in kinds:
-        dicts = [item for item in group if type(item) is dict]
-        if _is_much_shared(dicts):
-            return -1
-        below += list(chain.from_iterable(dicts)), list(chain.from_iterable(map(dict.values, dicts)))
-    if str in kinds or bytes in kinds:
-        room -= sum(map(len if len(kinds) == 1 else length_hint, group))
-    return room
+    return room if kind in _WHOLE or (kind is float and not isnan(sum(group))) else -1
 
 
-def _is_much_shared(containers: list[Any]) -> bool:
+def _merged(groups: Collection[Collection[Any]]) -> list[Collection[Any]]:
+    are_long = sum(map(len, groups)) >= _MANY * len(groups)
+    return list(groups) if are_long else [*columns_of(list(chain.from_iterable(groups)), groups)]
+
+
+def _opened(table: Collection[Any]) -> list[Collection[Any]]:
+    """The contents of containers that are all of one type."""
+    if type(next(iter(table))) is list:
+        return _merged(table)
+    values = list(chain.from_iterable(map(dict.values, table)))
+    return [list(chain.from_iterable(table)), *columns_of(values, table)]
+
+
+def columns_of(items: list[Any], containers: Collection[Any]) -> list[list[Any]]:
+    """`items` are those of all the containers. If these are the rows of a table, a column tends to have one type."""
+    width = len(items) // len(containers)
+    is_mixed = width < len(containers) and len(set(map(type, items[:width]))) > 1
+    if is_mixed and set(map(len, containers)) == {width}:
+        return [items[column::width] for column in range(width)]
+    return [items]
+
+
+def is_much_shared(containers: Collection[Any]) -> bool:
     """Sharing lets a small value unfold to a vast one. The writer measures that without unfolding it."""
     items = sum(map(len, containers))
     return items > 100_000 and items > 4 * sum(

@@ -17,7 +17,8 @@ _KEPT = 8
 
 
 class _Repeat(NamedTuple):
-    witness: bytes
+    witness: bytes | str
+    """For a text or bytes, which cannot change, the value itself. Holding it keeps its `id` from being reused."""
     data: bytes
 
 
@@ -30,7 +31,7 @@ def recall(value: Any) -> bytes | None:
     if not isinstance(repeat, _Repeat):
         return None
     try:
-        if marshal.dumps(value) == repeat.witness:
+        if value is repeat.witness or marshal.dumps(value) == repeat.witness:
             return repeat.data
     except ValueError:  # it is no longer plain
         pass
@@ -46,6 +47,8 @@ def note(value: Any, data: bytes) -> None:
         if len(recent) >= _KEPT:
             recent.clear()
         recent[id(value)] = checksum
+    elif type(value) in (str, bytes):
+        recent[id(value)] = _Repeat(value, data)
     elif not _holds_bytes(value):
         witness = marshal.dumps(value)
         if pack(value) == data:  # another thread may have changed it meanwhile

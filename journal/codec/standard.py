@@ -5,7 +5,9 @@ A module of the standard library is imported only when one of its values is deco
 
 import sys
 from collections.abc import Callable
+from functools import cache, lru_cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -23,10 +25,12 @@ class Standard(NamedTuple):
     """Takes the parts. Without it, the value is built and shown as text."""
 
     def restore(self, parts: list[Any]) -> Any:
-        module = (
-            import_module(self.module) if self.module in sys.stdlib_module_names else sys.modules[self.module]
-        )
-        return self.build(getattr(module, self.name), *parts)
+        return self.build(getattr(_module(self.module), self.name), *parts)
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(name) if name in sys.stdlib_module_names else sys.modules[name]
 
 
 def loaded(module: str, name: str) -> Any:
@@ -120,9 +124,11 @@ STANDARD = {
     37: Standard("pydantic_core", "Url", _text, show=_first),
     38: Standard("pydantic_core", "MultiHostUrl", _text, show=_first),
 }
+TIMEZONE = 20
 _PYDANTIC_ZONE = 36
 
 
+@lru_cache(1024)
 def standard_code(cls: type) -> int | None:
     if cls is loaded("pydantic_core", "TzInfo"):  # the zone of every datetime that pydantic parses
         return _PYDANTIC_ZONE

@@ -1,8 +1,11 @@
 """An object's attributes as they lie in memory, read and written without running its code."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from types import BuiltinFunctionType, MemberDescriptorType
-from typing import Any
+from typing import Any, Literal
 
 _ATTRS_HASH = "_attrs_cached_hash"
 _NOT_STATE = {"__orig_class__", "__suppress_context__", "__weakref__", "__dict__", _ATTRS_HASH}
@@ -43,10 +46,51 @@ def read_state(value: object) -> dict[str, Any]:
     return state
 
 
+@lru_cache(1024)
+def place_of(cls: type, fields: tuple[str, ...]) -> Literal["dict", "slots"] | None:
+    """Where an instance keeps these fields, if they are all that its class provides for."""
+    if not _caches(cls).isdisjoint(fields) or _hash_is_cached(cls):
+        return None
+    slots = _slots(cls).keys() - _NOT_STATE
+    if cls.__dictoffset__:
+        return None if slots else "dict"
+    return "slots" if slots == set(fields) else None
+
+
+def field_columns(cls: type, fields: tuple[str, ...], values: list[Any]) -> list[list[Any]] | None:
+    """Each field of all these instances. None unless each has these attributes, and no other."""
+    place = place_of(cls, fields)
+    with suppress(AttributeError, KeyError):
+        if place == "slots":
+            return [list(map(_slots(cls)[field].__get__, values)) for field in fields]
+        if place == "dict" and set(map(len, states := list(map(vars, values)))) == {len(fields)}:
+            return [list(map(itemgetter(field), states)) for field in fields]
+    return None
+
+
+def filler(cls: type, fields: tuple[str, ...]) -> Callable[[Iterable[Any]], Any] | None:
+    """What makes a plain object from the values of its fields."""
+    place, new = place_of(cls, fields), object.__new__
+    setters = [_slots(cls)[field].__set__ for field in fields] if place == "slots" else []
+
+    def with_dict(parts: Iterable[Any]) -> Any:
+        value: object = new(cls)
+        value.__dict__.update(zip(fields, parts))  # noqa: B905 (`strict` doubles the cost)
+        return value
+
+    def with_slots(parts: Iterable[Any]) -> Any:
+        value: object = new(cls)
+        for set_field, part in zip(setters, parts):  # noqa: B905
+            set_field(value, part)
+        return value
+
+    return place and (with_dict if place == "dict" else with_slots)
+
+
 def write_state(value: object, state: dict[str, Any]) -> None:
     cls: type = type(value)
     slots = _slots(cls)
-    if hasattr(cls, "__attrs_attrs__") and _ATTRS_HASH in _names_used(cls.__hash__):
+    if _hash_is_cached(cls):
         state = {**state, _ATTRS_HASH: None}
     for name, item in state.items():
         if name in slots:
@@ -55,8 +99,10 @@ def write_state(value: object, state: dict[str, Any]) -> None:
             vars(value)[name] = item
 
 
-def _names_used(function: Any) -> tuple[str, ...]:
-    return function.__code__.co_names if hasattr(function, "__code__") else ()
+@lru_cache(1024)
+def _hash_is_cached(cls: type) -> bool:
+    code = getattr(cls.__hash__, "__code__", None)
+    return hasattr(cls, "__attrs_attrs__") and code is not None and _ATTRS_HASH in code.co_names
 
 
 def native_base(cls: type) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 MAX_VALUE_BYTES = 256 * 2**20
 MAX_DEPTH = 128
@@ -18,6 +18,9 @@ HEAD = b"\xc1"  # the one byte that no msgpack value starts with
 
 # Extension codes. Journals hold them, so none may change. `standard.py` has those from 16 up.
 INSTANCE, ABSENT, BIG_INT, ROUGH_STR, BYTEARRAY, TUPLE, SET, FROZENSET = range(8)
+
+NAN = Raw(b"\xcb\x7f\xf8\0\0\0\0\0\0")
+"""It has many bit patterns, and this is the one that is stored."""
 
 
 class Box:

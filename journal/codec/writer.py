@@ -1,13 +1,13 @@
 """Encoding: a value is lowered to what msgpack holds, and refused if anything would be lost."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
 from msgspec.msgpack import Ext
 
 from journal.codec import wire
+from journal.codec.bulk import pack_bulk
 from journal.codec.errors import UnstorableError
 from journal.codec.exceptions import class_of
 from journal.codec.kinds import KINDS, name_of
@@ -16,9 +16,8 @@ from journal.codec.plain import LEVELS, pack_plain
 from journal.codec.standard import STANDARD, standard_code
 from journal.codec.wire import MAX_DEPTH, MAX_VALUE_BYTES, ClassName, pack
 
-_NAN = Raw(b"\xcb\x7f\xf8\0\0\0\0\0\0")
 _ABSENT = Ext(wire.ABSENT, b"")
-_standard_code = lru_cache(1024)(standard_code)
+_LONG = 16
 
 
 def encode(value: Any) -> bytes:
@@ -58,6 +57,8 @@ class Writer:
         self.labels = labels or {}
         self.names: dict[type, ClassName] = {}
         self._size = 0  # never more than the true size
+        self._tries_bulk = True
+        self._above = 0  # the levels that the bulk path has open
         self._open: set[int] = set()
         self._done: dict[tuple[int, int], tuple[Any, Any, int]] = {}
 
@@ -87,12 +88,12 @@ class Writer:
             return value
         if cls is float:
             self._size += 8
-            return value if value == value else _NAN
+            return value if value == value else wire.NAN
         if cls is bytes or cls is bytearray:
             self._size += len(value)
             return value if cls is bytes else self._bytes(wire.BYTEARRAY, value)
 
-        address, depth, before = id(value), len(self._open), self._size
+        address, depth, before = id(value), self._above + len(self._open), self._size
         if self._done and (done := self._done.get((address, depth))):
             self._size += done[2]
             return done[1]
@@ -112,7 +113,7 @@ class Writer:
             lowered = Ext(wire.TUPLE, self._pack(self._items(list(value))))
         elif cls is set or cls is frozenset:
             lowered = Ext(wire.SET if cls is set else wire.FROZENSET, self._members(value))
-        elif (code := _standard_code(cls)) is not None:
+        elif (code := standard_code(cls)) is not None:
             lowered = Ext(code, self._pack(self._parts(STANDARD[code].parts(value))))
         else:
             lowered = Ext(wire.INSTANCE, self._pack(self._instance(value)))
@@ -127,13 +128,31 @@ class Writer:
         return Ext(code, data)
 
     def _whole(self, container: list[Any] | dict[Any, Any]) -> Raw | None:
-        if len(container) < 32 or len(self._open) + LEVELS > MAX_DEPTH:
+        if len(container) < _LONG or not self._tries_bulk:
             return None
-        data = pack_plain(container, MAX_VALUE_BYTES - self._size)
+        size, depth = self._size, len(self._open) - 1
+        data = pack_plain(container, MAX_VALUE_BYTES - size) if 0 < depth <= MAX_DEPTH - LEVELS else None
+        if data is None:
+            self._tries_bulk = False  # for good if it refuses, or each level below would be tried in vain
+            opened, self._open = self._open, set()
+            data = pack_bulk(container, depth, MAX_VALUE_BYTES - size, self)
+            self._size, self._open, self._above, self._tries_bulk = size, opened, 0, data is not None
         if data is None:
             return None
         self._size += len(data)
         return Raw(data)
+
+    def lower_at(self, value: Any, depth: int) -> Any:
+        self._above = depth
+        return self._lower(value)
+
+    def label(self, cls: type) -> str:
+        if cls not in self.names:
+            if (name := name_of(cls)) is None:
+                raise _unknown_type(cls)
+            self.names[cls] = name
+            self.labels.setdefault(cls, name.qualname)
+        return self.labels[cls]
 
     def _items(self, items: list[Any]) -> Any:
         if (whole := self._whole(items)) is not None:
@@ -181,15 +200,9 @@ class Writer:
     def _instance(self, value: Any) -> list[Any]:
         """The class's label, then its fields, then a dict of any other attributes."""
         cls = class_of(value)
-        name = self.names.get(cls)
-        if name is None:
-            name = name_of(cls)
-            if name is None:
-                raise _unknown_type(cls)
-            self.names[cls] = name
-            self.labels.setdefault(cls, name.qualname)
+        lowered: list[Any] = [self.label(cls)]
+        name = self.names[cls]
         state = KINDS[name.kind].read(value)
-        lowered: list[Any] = [self.labels[cls]]
         self._size += len(name.qualname) + len(name.fields)
         try:
             for field in name.fields:

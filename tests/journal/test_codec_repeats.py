@@ -41,3 +41,11 @@ def test_value_that_has_come_to_contain_itself_is_refused():
     value.append(value)
     with pytest.raises(codec.UnstorableError, match="contains itself"):
         codec.encode(value)
+
+
+@pytest.mark.parametrize("unit", ["é", b"b"])
+def test_a_large_text_shares_one_encoding(unit):
+    value = unit * 10_000
+    encodings = [codec.encode(value) for _ in range(5)]
+    assert encodings[-1] is encodings[-2]
+    assert codec.decode(encodings[-1]) == value
