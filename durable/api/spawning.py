@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from durable.api.activity import activity
 from durable.api.arguments import Arguments, bind_workflow
 from durable.api.body import Body
-from durable.api.context import current_call
+from durable.api.context import PauseRun, current_call
 from durable.api.fingerprint import Code
 from durable.api.scopes import NEAR, as_text
 from durable.api.waiting import new_wait, running
@@ -22,7 +22,7 @@ from durable.replay.offspring import ending_of
 from durable.replay.passes import SCOPE
 from durable.replay.stacks import caller
 from durable.replay.waits import Wait, failed
-from journal import codec
+from journal import JournalError, codec
 from sandbox import unguarded
 
 R = TypeVar("R")
@@ -58,14 +58,22 @@ async def _start(arguments: dict[str, Any], child: Offspring) -> str:
     return await _family().start_child(child)
 
 
+async def _posting(child: str, letter: Awaitable[None]) -> None:
+    """A fault of the journal is no outcome for the workflow to handle."""
+    try:
+        await letter
+    except JournalError as error:
+        raise PauseRun(f"its child {child!r} cannot be reached: {error}") from error
+
+
 @activity(name="send", version="1")
 async def _send(child: str, topic: str, value: object) -> None:
-    await _family().send_to_child(child, topic, value)
+    await _posting(child, _family().send_to_child(child, topic, value))
 
 
 @activity(name="cancel", version="1")
 async def _cancel(child: str, reason: str) -> None:
-    await _family().cancel_child(child, reason)
+    await _posting(child, _family().cancel_child(child, reason))
 
 
 _spawners: WeakKeyDictionary[object, Body] = WeakKeyDictionary()

@@ -33,6 +33,17 @@ def _first_made(history: History, spawn: Entry) -> int:
     return (original or spawn).position
 
 
+def replaced_spawns(run: str, history: History, spawn: Entry) -> list[Entry]:
+    """The superseded spawns whose child this one takes over, as after an edit of the child's code."""
+    start, child = spawn.start, child_id(run, history, spawn)
+    twins = history.spawns[start.after, start.content, start.seen]
+    return [twin for twin in twins if twin.superseded and child_id(run, history, twin) == child]
+
+
+def latest_word(history: History, child: str) -> Letter | None:
+    return next(reversed(history.mail.at(("child", child)).values()), None)
+
+
 def ending_of(history: History, child: str, spawn: Entry, join: Entry | None) -> Letter | None:
     """The child's latest word, unless it is outdated."""
     since, retried = _first_made(history, spawn), join.reopened[0] if join and join.reopened else -1

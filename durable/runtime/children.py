@@ -14,11 +14,11 @@ from durable.replay.controls import EVERYTHING, Controls
 from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
 from durable.replay.obstacles import Obstacle
-from durable.replay.offspring import child_id, ending_of
+from durable.replay.offspring import child_id, ending_of, latest_word, replaced_spawns
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.request import Request
 from journal import JournalError
-from journal.records import AttemptEnd
+from journal.records import AttemptEnd, Letter
 from journal.store import DEFAULT_QUEUE, FINISHED
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 
 _UNATTENDED = ("queued", "waiting", "interrupted")
 _HALTED = ("paused", "blocked")
+_FALLEN = ("failed", "cancelled")
+
+
+def _removed(child: Offspring) -> UsageError:
+    assert child.spawn
+    return UsageError(f"{child.id!r} has been removed. Say --redo {child.spawn.position} to start it anew.")
 
 
 class Children:
@@ -70,7 +76,7 @@ class Children:
             row = await connection.row(child.id)
             if row.status != "waiting" or await connection.store.letters(row.id, row.letters_read):
                 del self._resting[child.id]
-                await self._begin(child, _UNATTENDED)
+                await self._begin(child, _UNATTENDED, self._is_explicit)
 
     @property
     def are_stopping(self) -> bool:
@@ -82,14 +88,36 @@ class Children:
         child = replace(self._placed(child), id=id, spawn=spawn)
         self._looked_after.add(id)
         self.on_spawn()
+        replaced = replaced_spawns(self._id, self._history, spawn)
+        # A person has accepted that edit, though it may be a worker that gets this far.
+        explicit = self._is_explicit or bool(replaced or spawn.reopened)
+        must_exist = self._must_exist(child, replaced)
         try:
-            if child.queue is not None and not await self.engine.connection.store.row(id):
-                await self.engine.enqueue(self._request_for(child))
+            is_missing = (must_exist or child.queue is not None) and not await self._exists(child)
+            if is_missing and must_exist:
+                raise _removed(child)
+            if is_missing:
+                await self.engine.enqueue(self._request_for(child, explicit))
             else:
-                await self._begin(child, self._statuses(child, "waiting", *FINISHED))
+                await self._begin(child, self._statuses(child, explicit, "waiting", *FINISHED), explicit)
         except (UsageError, JournalError) as error:
             raise PauseRun(f"its child {id!r} cannot start: {error}") from error
         return id
+
+    def _must_exist(self, child: Offspring, replaced: list[Entry]) -> bool:
+        """A new child under the id of one that was removed would repeat its `once` calls."""
+        assert child.spawn
+        history, redoes = self._history, self._request.controls.redoes
+        if child.spawn.position in history.redone or any(map(redoes, [child.spawn, *replaced])):
+            return False
+        return any(spawn.succeeded for spawn in replaced) or latest_word(history, child.id) is not None
+
+    async def _exists(self, child: Offspring) -> bool:
+        return await self.engine.connection.store.row(child.id) is not None
+
+    @property
+    def _is_explicit(self) -> bool:
+        return not self._request.controls.strict
 
     def look_after(self, child: Offspring, join: Join | None = None) -> None:
         """For a child that an earlier attempt has started."""
@@ -102,21 +130,31 @@ class Children:
             return  # its failure was handled
         self._looked_after.add(child.id)
         child = self._placed(child)
-        self._revive_soon(child, self._statuses(child, "failed", "cancelled"))
+        if not self._is_explicit and (outdated := latest_word(self._history, child.id)):
+            self._in_background(self._retry(child, outdated))
+        else:
+            self._revive_soon(child, self._statuses(child, self._is_explicit, *_FALLEN))
+
+    async def _retry(self, child: Offspring, outdated: Letter) -> None:
+        """An explicit resume has set the child's failure aside, and may have ended before it took the child up."""
+        end = (await self.engine.connection.load(child.id)).ending
+        explicit = end is not None and end.at == outdated.at
+        if statuses := self._statuses(child, explicit, *_FALLEN):
+            await self._revive(child, statuses, explicit)
 
     def _placed(self, child: Offspring) -> Offspring:
         return child if self.engine.has_queues else replace(child, queue=None)
 
-    def _statuses(self, child: Offspring, *if_explicit: str) -> tuple[str, ...]:
+    def _statuses(self, child: Offspring, explicit: bool, *if_explicit: str) -> tuple[str, ...]:
         """Those from which this process takes the child up."""
-        if self._request.controls.strict:
+        if not explicit:
             return _UNATTENDED if self._is_unserved(child) else ()
         return *(_UNATTENDED if child.queue is None else ()), *_HALTED, *if_explicit
 
     def _revive_soon(self, child: Offspring, statuses: Collection[str]) -> None:
         self._elsewhere.pop(child.id, None)
         if statuses:
-            self._in_background(self._revive(child, statuses))
+            self._in_background(self._revive(child, statuses, self._is_explicit))
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:
@@ -128,17 +166,14 @@ class Children:
         self._reviving.add(task := asyncio.create_task(work))
         task.add_done_callback(ended)
 
-    async def _revive(self, child: Offspring, statuses: Collection[str]) -> None:
-        assert child.spawn
-        if not await self.engine.connection.store.row(child.id):
-            raise UsageError(
-                f"{child.id!r} has been removed. Say --redo {child.spawn.position} to start it anew."
-            )
-        await self._begin(child, statuses)
+    async def _revive(self, child: Offspring, statuses: Collection[str], explicit: bool) -> None:
+        if not await self._exists(child):
+            raise _removed(child)
+        await self._begin(child, statuses, explicit)
 
-    async def _begin(self, child: Offspring, statuses: Collection[str]) -> None:
+    async def _begin(self, child: Offspring, statuses: Collection[str], explicit: bool) -> None:
         id = child.id
-        if task := await self.engine.begin(self._request_for(child), id, statuses):
+        if task := await self.engine.begin(self._request_for(child, explicit), id, statuses):
             self.loaded[task] = id
             task.add_done_callback(lambda _: self._ended(child, task))
             if self._stopped:
@@ -157,7 +192,7 @@ class Children:
     def _is_unserved(self, child: Offspring) -> bool:
         return child.queue is None and not self.engine.takes(child.workflow.name, DEFAULT_QUEUE)
 
-    def _request_for(self, child: Offspring) -> Request:
+    def _request_for(self, child: Offspring, explicit: bool) -> Request:
         launch, mine = self._history.launch, self._request
         assert launch
         said = mine.controls
@@ -165,7 +200,7 @@ class Children:
             child.workflow,
             child.arguments.encoded,
             child.id,
-            Controls(strict=said.strict, keep=said.keep & {EVERYTHING}, yes=said.yes),
+            Controls(strict=not explicit, keep=said.keep & {EVERYTHING}, yes=said.yes),
             launch.model,
             launch.limits,
             child.arguments.values,

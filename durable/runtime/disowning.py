@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from durable.replay.attempt import Attempt
 from durable.replay.describe import describe
 from durable.replay.history import FORKED, Entry, History
 from durable.replay.obstacles import Obstacle, at_most_a_few
-from durable.replay.offspring import child_id, id_for
+from durable.replay.offspring import child_id, children_of, id_for, latest_word
 from durable.runtime.connection import Connection
 from durable.runtime.relatives import with_descendants
 from journal import codec
 from journal.records import End
+
+
+class _Disowned(NamedTuple):
+    spawn: Entry
+    child: str
+    existed: bool
+    """If not, the spawn may have been cut off before it made the child."""
 
 
 async def guard_children(connection: Connection, attempt: Attempt) -> None:
@@ -22,8 +30,10 @@ async def guard_children(connection: Connection, attempt: Attempt) -> None:
     if not attempt.planned.goes_live or (obstacle and obstacle.status != "paused"):
         return
     reasons = []
-    for spawn, child in [*_discarded(attempt), *_left_to_the_source(history)]:
-        if not attempt.controls.redoes(spawn) and (call := await _once_call_under(connection, child)):
+    for spawn, child, existed in [*_discarded(attempt), *_left_to_the_source(history)]:
+        if attempt.controls.redoes(spawn):
+            continue
+        if call := await _once_call_under(connection, child, existed):
             reasons.append(f"{call}, but {_remedy(history, spawn)}")
     if reasons:
         lines = [obstacle.reason] if obstacle else []
@@ -34,7 +44,7 @@ def _is_forked(spawn: Entry) -> bool:
     return spawn.end is None and spawn.reopened is not None and spawn.reopened[1].startswith(FORKED)
 
 
-def _discarded(attempt: Attempt) -> Iterator[tuple[Entry, str]]:
+def _discarded(attempt: Attempt) -> Iterator[_Disowned]:
     run, history, controls = attempt.setting.id, attempt.history, attempt.controls
     unclaimed = attempt.planned.unclaimed
     if controls.strict or not unclaimed:
@@ -54,27 +64,39 @@ def _discarded(attempt: Attempt) -> Iterator[tuple[Entry, str]]:
         if spawn.site.kind != "spawn" or _is_forked(spawn) or (spawn.succeeded and controls.keeps(spawn)):
             continue
         if (child := child_id(run, history, spawn)) not in owned:
-            yield spawn, child
+            yield _Disowned(spawn, child, _has_existed(history, spawn, child))
 
 
-def _left_to_the_source(history: History) -> Iterator[tuple[Entry, str]]:
+def _left_to_the_source(history: History) -> Iterator[_Disowned]:
     """The spawns that a fork makes again, each with the child that it had."""
     spawns = [entry for entry in history.counting() if entry.site.kind == "spawn" and _is_forked(entry)]
     results = {r.call: r.result for r in history.records if type(r) is End} if spawns else {}
     for spawn in spawns:
         assert spawn.reopened
         if (result := results.get(spawn.position)) is not None:
-            yield spawn, codec.decode(history.load(result))
+            yield _Disowned(spawn, codec.decode(history.load(result)), True)
         else:
-            yield spawn, child_id(spawn.reopened[1].removeprefix(FORKED), history, spawn)
+            child = child_id(spawn.reopened[1].removeprefix(FORKED), history, spawn)
+            yield _Disowned(spawn, child, _has_existed(history, spawn, child))
 
 
-async def _once_call_under(connection: Connection, child: str) -> str | None:
+def _has_existed(history: History, spawn: Entry, child: str) -> bool:
+    return spawn.succeeded or latest_word(history, child) is not None
+
+
+async def _once_call_under(connection: Connection, child: str, existed: bool) -> str | None:
+    expected, found = [child] * existed, set()
     async for id, history in with_descendants(connection, child):
+        if history.records:
+            found.add(id)
+        children = children_of(id, history).items()
+        expected += [each for each, spawn in children if _has_existed(history, spawn, each)]
         for entry in history.entries.values():
             if entry.site.effect == "once" and (entry.began is not None or entry.succeeded):
                 state = "finished" if entry.succeeded else "begun"
                 return f"{describe(history, entry)} of run {id!r} runs only once and has {state}"
+    if removed := next((id for id in expected if id not in found), None):
+        return f"run {removed!r} has been removed, and may have made a call that runs only once"
     return None
 
 

@@ -1,42 +1,52 @@
 """Runs many seeds, or shows one."""
 
 import sys
-import traceback
-from collections import Counter
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import click
 
-from tests.simulator.programs import FEATURES
-from tests.simulator.story import Story
+from tests.simulator import programs
+from tests.simulator.fleet import story
+from tests.simulator.kinds import KINDS, play
+
+FEATURES = sorted({*programs.FEATURES, *story.FEATURES})
 
 
-def play(story):
-    try:
-        return story.play()
-    except Exception:
-        story.oracle.fault("error", traceback.format_exc())
-        return story.oracle.faults
+def reports(play_one, numbers, jobs):
+    if jobs == 1:
+        yield from map(play_one, numbers)
+        return
+    with ProcessPoolExecutor(jobs) as pool:
+        yield from pool.map(play_one, numbers, chunksize=50)
 
 
 @click.command(help=__doc__)
-@click.option("--seeds", default=1000, help="How many to run.")
+@click.option("--seeds", default=1000, type=click.IntRange(1), help="How many to run.")
 @click.option("--start", default=0, help="The first of them.")
 @click.option("--seed", type=int, help="Run this one alone, and print its programs and all that happened.")
+@click.option("--jobs", "-j", default=1, type=click.IntRange(1), help="How many processes share the seeds.")
+@click.option("--kind", type=click.Choice(list(KINDS)), help="Tell this kind of story, whatever the seed.")
 @click.option("--only", "-o", multiple=True, type=click.Choice(FEATURES), help="Use just these features.")
-def main(seeds, start, seed, only):
-    counts, failing = Counter(), 0
-    for number in range(start, start + seeds) if seed is None else [seed]:
-        story = Story(number, features=only)
-        faults = play(story)
-        counts += story.oracle.counts
+def main(seeds, start, seed, jobs, kind, only):
+    if only and not kind:
+        raise click.UsageError("each kind of story has features of its own, so --only needs --kind")
+    if unknown := sorted(set(only) - set(story.FEATURES if "fleet" in (kind or "") else programs.FEATURES)):
+        raise click.UsageError(f"{kind} stories have no feature {unknown[0]!r}")
+    numbers = range(start, start + seeds) if seed is None else [seed]
+    totals, failing = defaultdict(Counter), 0
+    for report in reports(partial(play, kind=kind, features=only, tells=seed is not None), numbers, jobs):
+        totals[report.kind].update(report.counts, seeds=1)
         if seed is not None:
-            click.echo(story)
-        if faults:
+            click.echo(report.text)
+        if report.faults:
             failing += 1
-            kind, text = faults[0]
-            click.echo(f"seed {number} ({len(story.log)} lines): {kind}: {text.splitlines()[-1]}")
-    click.echo(", ".join(f"{name}: {count}" for name, count in sorted(counts.items())))
-    click.echo(f"{failing} of {seeds if seed is None else 1} seeds failed")
+            fault, text = report.faults[0]
+            click.echo(f"seed {report.seed} ({report.kind}): {fault}: {text.splitlines()[-1]}")
+    for name, counts in (*sorted(totals.items()), ("in all", sum(totals.values(), Counter()))):
+        click.echo(f"{name}: {', '.join(f'{count:,} {what}' for what, count in sorted(counts.items()))}")
+    click.echo(f"{failing} of {len(numbers):,} seeds failed")
     sys.exit(bool(failing))
 
 

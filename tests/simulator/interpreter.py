@@ -25,9 +25,15 @@ def activity_for(name, effect, code, tries):
     return durable.activity(name=name, version=str(code), retry=tries, ignore="begin", **effects)(body)
 
 
-def _pairs(parts):
+def in_pairs(parts):
     size = 2 if len(parts) > 2 else 1
     return [list(parts[at : at + size]) for at in range(0, len(parts), size)]
+
+
+def is_of_the_program(error, *others):
+    if isinstance(error, ExceptionGroup):
+        return all(is_of_the_program(each, *others) for each in error.exceptions)
+    return isinstance(error, (Failed, TimeoutError, *others))
 
 
 class Interpreter:
@@ -53,16 +59,22 @@ class Interpreter:
         else:
             await self._call(node, line)
 
-    async def _call(self, step, line):
+    def _make(self, question):
+        step = question.step
         call = activity_for(step.name, step.effect, step.code, step.tries)
+        return call(step.argument, partial(self._world.begin, question))
+
+    async def _call(self, step, line):
         async with self._gate if step.gated else nullcontext():
             question = Question(step, line.past, line.last)
             try:
-                answer = await call(step.argument, partial(self._world.begin, question))
+                answer = await self._make(question)
             except Failed as failure:
                 self._receive(question, failure.args[0], line)
                 if step.fails != "handled":
                     raise
+            except TimeoutError:
+                line.step(self._oracle.event(line, step), step.name)
             except asyncio.CancelledError:
                 self._interrupted(line, step)
                 raise
@@ -136,7 +148,7 @@ class Interpreter:
         await self._fan_out(durable.first_success, block, line)
 
     async def _pipeline(self, block, line):
-        items = [(pair, line.fork()) for pair in _pairs(block.parts)]
+        items = [(pair, line.fork()) for pair in in_pairs(block.parts)]
 
         async def stage(item):
             parts, own = item
@@ -180,7 +192,7 @@ class Interpreter:
                 finally:
                     guarded.past = own.past
 
-        await self._together(line, [partial(job, pair) for pair in _pairs(block.parts)])
+        await self._together(line, [partial(job, pair) for pair in in_pairs(block.parts)])
 
     async def _hand_over(self, block, line, give, take):
         """The last part waits for the first, after those between them."""

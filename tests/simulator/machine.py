@@ -11,7 +11,7 @@ from durable.replay.history import History
 from durable.replay.passes import Setting
 from journal import codec, frames
 from journal.records import AttemptStart
-from tests.simulator.interpreter import DEADLINE, Interpreter
+from tests.simulator.interpreter import DEADLINE, Interpreter, is_of_the_program
 from tests.simulator.oracle import Failed, Line
 from tests.simulator.programs import order_matters
 
@@ -33,7 +33,9 @@ class Machine:
         self.disk = []
         self.commits = 0
         self.crash_at = set()
-        """The commits at which the power fails, just before or just after they reach the disk."""
+        """The commits at which the power fails."""
+        self.loses_commit = None
+        """Whether that is just before they reach the disk, or just after. None leaves it to chance."""
         self.slots = None
         """How many bodies may run at once."""
 
@@ -103,7 +105,7 @@ class Process:
             return attempt.conclude(attempt.obstacle.status, reason=attempt.obstacle.reason)
         if (error := attempt.current.error) is None:
             return attempt.conclude("success", result=NOTHING)
-        if not _is_of_the_program(error):
+        if not is_of_the_program(error):
             self._machine.world.oracle.fault("error", repr(error))
         return attempt.conclude("failed", reason=repr(error))
 
@@ -131,7 +133,7 @@ class Process:
         machine = self._machine
         machine.commits += 1
         crashes = machine.commits in machine.crash_at
-        if crashes and machine.rng.random() < 0.5:
+        if crashes and (machine.rng.random() < 0.5 if machine.loses_commit is None else machine.loses_commit):
             raise PowerLoss
         machine.disk += frames.pack(RUN, self.synced, records)
         machine.tell((self.synced, records))
@@ -212,9 +214,3 @@ def _invoke(call):
     except Failed as error:
         return Outcome(failure=codec.encode_error(error, ""), error=error)
     return Outcome(codec.encode(answer), answer)
-
-
-def _is_of_the_program(error):
-    if isinstance(error, ExceptionGroup):
-        return all(map(_is_of_the_program, error.exceptions))
-    return isinstance(error, (Failed, TimeoutError))

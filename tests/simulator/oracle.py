@@ -78,6 +78,10 @@ class World:
             raise Failed(answer)
         return answer
 
+    def unrecorded(self, step):
+        """For a body whose outcome can never be recorded, or a check of a fresh one."""
+        return self.files[step.name] if step.name in self.files else self.add(step)
+
     def end(self, answer):
         if self.works[answer].step.effect != "fresh":
             self.works[answer].ended = len(self.works)
@@ -135,6 +139,14 @@ class Oracle:
         yield
         self._owed, self._paid = real
 
+    @contextmanager
+    def unless(self, is_outdated):
+        """A process that has been overtaken may be handed anything, since it can act on none of it."""
+        known = len(self.faults)
+        yield
+        if is_outdated:
+            del self.faults[known:]
+
     # What the person does.
 
     def edited(self):
@@ -163,6 +175,12 @@ class Oracle:
         for answers in (*self._owed.values(), *self._inherited.values()):
             answers.discard(answer)
 
+    def redone(self, calls):
+        """Each is a name and an argument."""
+        for answer, work in enumerate(self._works if calls else ()):
+            if (work.step.name, work.step.argument) in calls:
+                self.release(answer)
+
     def must_keep(self, step, answer):
         self._paid[step] = answer
 
@@ -172,24 +190,24 @@ class Oracle:
 
     # What the machine does.
 
-    def saved(self, received):
+    def saved(self, received, *, in_child=False):
         for question, answer in received:
             step, failed = question.step, self._works[answer].failed
             self._saved.add(answer)
             if not failed or step.fails == "handled":
                 self._owed[question].add(answer)
-            if step.effect == "pure" and not failed and answer not in self._excused:
+            if step.effect == "pure" and not (failed or in_child) and answer not in self._excused:
                 self._paid[step] = answer
 
     def began(self, question, answer):
         step = question.step
-        self.counts["bodies run"] += 1
+        self.counts["calls run"] += 1
         self._latest[step.name], self._followed[answer] = answer, question.last[1]
         if step.effect == "once":
             if (step.name, step.argument) in self._spent:
                 self.fault("once", f"{step} began twice unasked")
             self._spent.add((step.name, step.argument))
-        if step.effect != "pure" and (unsaved := self._answers_in(question.past) - self._saved):
+        if step.effect != "pure" and (unsaved := self.answers_in(question.past) - self._saved):
             self.fault("unsynced", f"{step} began before #{min(unsaved)} was on disk")
         owed = self._owed[question] | self._inherited.get(question, set())
         if step.copies > 1:
@@ -215,14 +233,26 @@ class Oracle:
 
     def received(self, question, answer):
         step = question.step
-        self.counts["answers reused"] += answer < self._first_new
+        self.counts["results reused"] += answer < self._first_new
         if reason := self._why_stale(question, answer):
             self.fault("stale", f"{step} got #{answer}, {reason}")
         event = self.event(question, (answer, step if step.effect in ("fresh", "pure") else None))
         self._answer_of[event] = answer
         return event
 
-    def _answers_in(self, past):
+    def handed_up(self, answers, steps, past):
+        """The events for the answers that a child's result rests on. It was started after `past`."""
+        for answer in answers:
+            step = self._works[answer].step
+            if step.effect in ("pure", "fresh", "turn") or answer in self._excused:
+                continue
+            if reason := self._why_early(past, answer) if step in steps else "though that has been edited":
+                self.fault("stale", f"a child rests on #{answer} of {step}, {reason}")
+        events = {self.event(Line(past), answer): answer for answer in answers}
+        self._answer_of.update(events)
+        return events.keys()
+
+    def answers_in(self, past):
         return {self._answer_of[event] for event in past if event in self._answer_of}
 
     def _why_stale(self, question, answer):
@@ -238,13 +268,16 @@ class Oracle:
             return None
         if work.step.code != step.code and not self._strict:
             return "which other code made"
-        if step.effect == "pure" and not work.failed:
+        if step.effect in ("pure", "turn") and not work.failed:
             return None
         if step.copies == 1 and self._latest[step.name] != answer:
             return f"but the world holds the effects of #{self._latest[step.name]}"
         if self._followed[answer] != question.last[1]:
             return f"which followed {self._followed[answer]}"
-        for cause in self._answers_in(question.past):
+        return self._why_early(question.past, answer)
+
+    def _why_early(self, past, answer):
+        for cause in self.answers_in(past):
             if self._works[cause].ended > answer:
                 return f"which began before its cause #{cause} had ended"
         return None

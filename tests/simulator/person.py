@@ -7,15 +7,14 @@ from journal import codec
 from tests.simulator.programs import Step
 
 
-def answer_pause(reason, controls, machine):
-    world, history = machine.world, machine.history()
+def answer_pause(reason, controls, history, world, rng):
     for text in reason.splitlines():
         if "--yes" in text:
             controls = replace(controls, yes=True)
         elif offer := re.search(r"--redo (\d+)", text):
             entry = history.entries[number := int(offer[1])]
             step = Step(entry.site.name, "once", codec.decode(entry.start.arguments[0]))
-            agrees = machine.rng.random() < 0.5
+            agrees = rng.random() < 0.5 and entry.site.effect == "once"
             if agrees and "--keep" in text and step.name not in controls.redo:
                 controls = replace(controls, keep=controls.keep | {step.name})
             elif agrees and "--result" in text:
@@ -25,8 +24,7 @@ def answer_pause(reason, controls, machine):
     return controls
 
 
-def redone_by_number(controls, machine):
-    """The name and the argument of each such call."""
-    numbers = [int(name) for name in controls.redo if name.isdigit()]
-    entries = machine.history().entries if numbers else {}
-    return {(entries[n].site.name, codec.decode(entries[n].start.arguments[0])) for n in numbers}
+def redone_by_number(controls, history):
+    """The name and the first argument of each such call."""
+    entries = [history.entries[int(name)] for name in sorted(controls.redo) if name.isdigit()]
+    return [(entry.site.name, codec.decode(entry.start.arguments[0])) for entry in entries]

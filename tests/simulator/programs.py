@@ -14,6 +14,9 @@ FEATURES = (
     *("votes", "sleep", "gate", "handled", "unhandled", "retry", "slots"),
     *("keep", "redo", "retry_failed", "strict", "unfinished"),
 )
+RUNTIME_SHAPES = ("child", "agent", "graph")
+WAITS = ("receive", "approve", "ask")
+"""These and the shapes above need a runtime."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,14 @@ class Step:
     tries: int = 1
     gated: bool = False
     """It waits at a semaphore that the whole program shares."""
+    impatient: bool = False
+    """It has a timeout of its own, and the workflow goes on after that."""
 
     def __str__(self):
         notes = [self.effect] * (self.effect != "plain") + [self.fails] * bool(self.fails)
         notes += [f"x{self.copies}"] * (self.copies > 1) + [f"{self.tries} tries"] * (self.tries > 1)
-        return " ".join([f"{self.name}({self.argument}) v{self.code}", *notes, *["gated"] * self.gated])
+        notes += ["gated"] * self.gated + ["impatient"] * self.impatient
+        return " ".join([f"{self.name}({self.argument}) v{self.code}", *notes])
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,11 @@ class Block:
     parts: tuple
     number: int = 1
     """Its slots, or how long it waits."""
+    name: str = ""
 
     def __str__(self):
         lines = [line for part in self.parts for line in str(part).splitlines()]
-        return "\n".join([f"{self.shape} {self.number}", *(f"    {line}" for line in lines)])
+        return "\n".join([f"{self.name}: {self.shape} {self.number}", *(f"    {line}" for line in lines)])
 
 
 def nodes(node):
@@ -58,6 +65,13 @@ def nodes(node):
 
 def steps(node):
     return [each for each in nodes(node) if isinstance(each, Step)]
+
+
+def own_steps(node):
+    """Without those of its children."""
+    if isinstance(node, Step):
+        return [node]
+    return [] if node.shape == "child" else [step for part in node.parts for step in own_steps(part)]
 
 
 def order_matters(program):
@@ -83,11 +97,13 @@ class Author:
         self._rng = rng
         self._features = features
         self._shapes = ["sequence", "sequence", "gather", *(shape for shape in SHAPES if shape in features)]
+        self._shapes += [shape for shape in RUNTIME_SHAPES if shape in features] * 3
+        self._block_names = (f"b{number}" for number in count())
         self._names = (f"s{number}" for number in count())
         self._versions = []
 
-    def write(self):
-        return self._block(self._rng.choice([1, 2, 2, 3]))
+    def write(self, depths=(1, 2, 2, 3)):
+        return self._block(self._rng.choice(depths))
 
     def _sometimes(self, feature, chance):
         return feature in self._features and self._rng.random() < chance
@@ -98,21 +114,22 @@ class Author:
             self._block(depth - 1) if depth > 1 and rng.random() < 0.6 else self._step()
             for _ in range(rng.choice([2, 2, 3, 3, 4]))
         )
-        return Block(rng.choice(self._shapes), tuple(parts), rng.randint(1, 2))
+        return Block(rng.choice(self._shapes), tuple(parts), rng.randint(1, 2), next(self._block_names))
 
     def _step(self):
         name = next(self._names)
         if self._sometimes("sleep", 0.15):
             return Step(name, "sleep")
-        effect = next((effect for effect in EFFECTS if self._sometimes(effect, 0.2)), "plain")
+        effect = next((effect for effect in (*EFFECTS, *WAITS) if self._sometimes(effect, 0.2)), "plain")
         fails = next((way for way in ("handled", "unhandled") if self._sometimes(way, 0.25)), "")
         return Step(
             name,
             effect,
             copies=3 if effect in ("plain", "pure") and self._sometimes("votes", 0.15) else 1,
-            fails="" if effect == "fresh" else fails,
+            fails="" if effect in ("fresh", "receive", "ask") else fails,
             tries=2 if effect != "once" and self._sometimes("retry", 0.5) else 1,
             gated=self._sometimes("gate", 0.6),
+            impatient=effect != "fresh" and self._sometimes("impatient", 0.3),
         )
 
     def edit(self, program):

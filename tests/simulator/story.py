@@ -10,14 +10,14 @@ from tests.simulator.machine import Machine, Process
 from tests.simulator.oracle import World
 from tests.simulator.person import answer_pause, redone_by_number
 from tests.simulator.programs import FEATURES, Author, steps, substitute
+from tests.simulator.telling import flags, told
 
-EDITS = 4
 PATIENCE = 12
 """The resumes that a run may take to succeed once faults stop. Each pause takes one."""
 
 
 class Story:
-    def __init__(self, seed, *, features=None, crash_at=()):
+    def __init__(self, seed, *, features=None, crash_at=(), loses_commit=None, edits=4):
         """`crash_at` numbers the commits that crash. Chance picks what is not given."""
         self.log = []
         self._rng = rng = random.Random(seed)
@@ -29,21 +29,27 @@ class Story:
         self.oracle = self._world.oracle
         self.machine = Machine(rng, self._world, self.log.append)
         self.machine.crash_at.update(crash_at)
+        self.machine.loses_commit = loses_commit
         self.machine.slots = 2 if "slots" in self._features else None
         self._program = self._author.write()
+        self._edits = edits
         self._finished = []
         """What the workflow received, if the last attempt succeeded."""
 
     def play(self):
         """The faults, each a kind and a text."""
         controls = Controls()
-        for _ in range(1 + EDITS):
+        for _ in range(1 + self._edits):
             self.log.append(f"\n{self._program}\n")
             self._see_through(controls)
             if self.oracle.faults:
                 break
             controls = self._edit()
         return self.oracle.faults
+
+    @property
+    def commits(self):
+        return self.machine.commits
 
     def _sometimes(self, feature, chance):
         return feature in self._features and self._rng.random() < chance
@@ -100,7 +106,9 @@ class Story:
                 if _went_live(process):
                     self.oracle.keep_lapsed()
                     controls = Controls()
-                controls = answer_pause(end.reason, replace(controls, strict=False), machine)
+                controls = answer_pause(
+                    end.reason, replace(controls, strict=False), machine.history(), self._world, rng
+                )
             elif end.status == "blocked":
                 self.oracle.waste("blocked", "the code has not changed since the last attempt")
                 controls = Controls()
@@ -111,20 +119,18 @@ class Story:
             self.oracle.fault("stuck", f"no success in {PATIENCE} resumes without a fault")
 
     def _resume(self, program, controls):
-        self.log.append(f"resume {_flags(controls)}")
+        self.log.append(f"resume {flags(controls)}")
         keep = (
             {work.step.name for work in self._world.works} if EVERYTHING in controls.keep else controls.keep
         )
         self.oracle.resumed(
             keep=keep, redo=controls.redo, retry_failed=controls.retry_failed, strict=controls.strict
         )
-        redone = redone_by_number(controls, self.machine)
-        for answer, work in enumerate(self._world.works if redone else ()):
-            if (work.step.name, work.step.argument) in redone:
-                self.oracle.release(answer)
+        if controls.redo:
+            self.oracle.redone(redone_by_number(controls, self.machine.history()))
         process = Process(self.machine, program, controls)
         end = process.run()
-        self.oracle.counts[end.status if end else "crashes"] += 1
+        self.oracle.counts["crashes"] += end is None
         self.log.append(f"{end.status} {end.reason}" if end else "the power fails")
         return process, end
 
@@ -151,13 +157,7 @@ class Story:
         machine.disk, machine.crash_at = disk, crash_at
 
     def __str__(self):
-        lines = [f"features: {' '.join(self._features)}"]
-        for entry in self.log:
-            if isinstance(entry, str):
-                lines.append(entry)
-            else:
-                lines += (f"    {at:4} {_brief(record)}" for at, record in enumerate(entry[1], entry[0]))
-        return "\n".join(lines)
+        return told(self._features, self.log)
 
 
 def _went_live(process):
@@ -168,15 +168,3 @@ def _went_live(process):
 
 def _order(received):
     return [(question.step.name, answer) for question, answer in received]
-
-
-def _flags(controls):
-    given = {name: value for name, value in vars(controls).items() if value and name != "reads_again"}
-    return " ".join(f"{k}={sorted(v) if isinstance(v, frozenset) else v}" for k, v in given.items())
-
-
-def _brief(record):
-    hidden = "at", "content", "code", "code_parts", "file", "line", "parameters", "arguments"
-    values = ((name, getattr(record, name)) for name in record.__struct_fields__ if name not in hidden)
-    shown = (f"{name}={str(value)[:70]}" for name, value in values if value)
-    return " ".join([type(record).__name__, *shown])

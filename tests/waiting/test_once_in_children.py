@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 import durable
 from durable import RunPaused, receive, restart, spawn
+from durable.runtime.archive_removal import removable, remove
 from durable.runtime.plan import plan_request
 from durable.runtime.request import Request
 from tests.runtime.kit import call_id, pay, ran, run, step, stop_in
@@ -138,3 +141,40 @@ async def test_a_fork_never_cancels_a_child_of_the_other_run(runtime, project):
     with pytest.raises(RunPaused, match="waiting"):
         await durable.run(main, id="f", wait=False)
     assert await runtime.connection.store.letters(child.id, 0) == []
+
+
+async def remove_the_payer():
+    async with durable.Runtime() as runtime:
+        [row] = [row for row in await family(runtime) if row.workflow.endswith("child")]
+        assert await remove(runtime.connection, await removable(runtime.connection, [row.id])) == [row.id]
+
+
+@pytest.mark.parametrize("first", ["child", "middle"])
+@pytest.mark.parametrize("edit", [{"number": 2}, {"last": "new"}], ids=["before the spawn", "of the child"])
+async def test_an_edit_pauses_before_it_replaces_a_descendant_that_was_removed(project, first, edit):
+    await run(flow(project, first=first))
+    await remove_the_payer()
+    ran()
+    for _ in range(2):
+        await pauses("has been removed.*--redo", run(flow(project, first=first, **edit), yes=True))
+    assert ran() == []
+
+
+@pytest.mark.parametrize("edit", [{"number": 2}, {"last": "new"}], ids=["before the spawn", "of the child"])
+async def test_a_removed_child_is_started_anew_as_the_pause_offers(project, edit):
+    await run(flow(project))
+    await remove_the_payer()
+    ran()
+    with pytest.raises(RunPaused) as paused:
+        await run(edited := flow(project, **edit))
+    await run(edited, redo=re.search(r"--redo (\d+)", paused.value.reason)[1])
+    assert ran().count("pay") == 1
+
+
+async def test_a_fork_pauses_before_it_replaces_a_child_that_was_removed(runtime, project):
+    await run(main := flow(project))
+    await (await runtime.get("r")).fork("step", id="f")
+    await remove_the_payer()
+    ran()
+    await pauses("has been removed.*--redo", durable.run(main, id="f"))
+    assert ran() == []
