@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from durable.replay.calls import BODIES, UNLISTED
 from durable.replay.explain import Explainer
 from durable.replay.history import Entry, History
 from durable.runtime.call_view import CallView
+from durable.runtime.origin import created_of
 from durable.runtime.phase_view import Phase
-from journal import JournalDamaged, RunRow, codec
+from journal import codec
 from journal.records import Backoff, Begin, End, Launch, Log, Start, Stored, Supersede, Usage
 
 if TYPE_CHECKING:
     from durable.runtime.connection import Connection
 
-__all__ = ["AttemptView", "CallView", "Phase", "RunView", "list_runs", "view_of"]
+__all__ = ["AttemptView", "CallView", "Phase", "RunView", "view_of"]
 
 
 class AttemptView(NamedTuple):
@@ -71,8 +70,7 @@ class RunView:
 
     @property
     def created(self) -> float:
-        carried = self.launch.carried
-        return carried.created if carried else self.history.attempts[0].start.at
+        return created_of(self.history)
 
     @property
     def restarts(self) -> int:
@@ -219,49 +217,3 @@ async def view_of(connection: Connection, id: str) -> RunView:
     history = await connection.history(id)
     history.read_letters()  # an answer shows before the run has woken to it
     return RunView(id, history, is_live=await connection.is_held(id, history))
-
-
-def is_named(workflow: str, name: str) -> bool:
-    """In full, or by its function alone."""
-    return name in (workflow, workflow.rpartition(":")[2])
-
-
-async def list_runs(
-    connection: Connection,
-    workflow: str | None = None,
-    limit: int | None = None,
-    statuses: Sequence[str] = (),
-    *,
-    search: str | None = None,
-    before: tuple[float, str] | None = None,
-) -> list[RunRow]:
-    """A crash leaves a row that says `running`, and a little behind, so such a run's records are read."""
-    listed = partial(connection.store.list_runs, workflow=workflow, search=search, before=before)
-    if workflow and ":" not in workflow:  # it may be a function's name, which the store does not know
-        rows = await list_runs(connection, None, None, statuses, search=search or workflow, before=before)
-        return [row for row in rows if is_named(row.workflow, workflow)][:limit]
-    if not statuses:
-        return await _checked(connection, await listed(limit=limit))
-    # The rows of dead owners may leave the list or join it, so the limit waits until they are known.
-    may_be_held = {"running", "waiting", "queued"}
-    is_exact = not {*statuses} & {*may_be_held, "interrupted"}
-    rows = await listed(
-        statuses=[*statuses, *may_be_held] if "interrupted" in statuses else statuses,
-        limit=limit if is_exact else None,
-    )
-    return [row for row in await _checked(connection, rows) if row.status in statuses][:limit]
-
-
-async def _checked(connection: Connection, rows: list[RunRow]) -> list[RunRow]:
-    for index, row in enumerate(rows):
-        if row.owner and not await connection.store.is_alive(row.owner):
-            try:
-                run = await view_of(connection, row.id)
-            except JournalDamaged:  # `show` says how; the other runs must still be listed
-                rows[index] = row._replace(status="interrupted")
-                continue
-            usage = run.history.usage
-            rows[index] = row._replace(
-                status=run.status, calls=run.history.steps, tokens=usage.tokens, usd=usage.usd or 0.0
-            )
-    return rows

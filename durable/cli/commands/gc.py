@@ -9,7 +9,7 @@ from durable.cli.text import COLOURS, columns, count, moment, one_line, styled
 from durable.replay.errors import UsageError
 from durable.runtime.archive_removal import garbage, remove
 from durable.runtime.connection import Connection
-from durable.runtime.view import is_named
+from durable.runtime.listing import is_named
 from journal import RunRow
 
 

@@ -1,12 +1,12 @@
+from typing import get_args
+
 import click
 
 from durable.cli.options import JournalPlace, reading_options
 from durable.cli.reading import read_list
 from durable.cli.streams import put_json, put_lines, say
 from durable.cli.text import COLOURS, columns, dollars, moment, one_line, styled
-from durable.runtime.view import list_runs
-
-_STATUSES = "queued running waiting paused blocked interrupted success failed cancelled moved"
+from durable.runtime.listing import Status, list_runs
 
 
 @click.command("ls")
@@ -16,7 +16,7 @@ _STATUSES = "queued running waiting paused blocked interrupted success failed ca
 @click.option(
     "--status",
     "statuses",
-    type=click.Choice(_STATUSES.split()),
+    type=click.Choice(get_args(Status)),
     multiple=True,
     metavar="STATUS",
     help="Only the runs with this status. It can be repeated.",
