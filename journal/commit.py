@@ -10,6 +10,10 @@ from journal.records import Letter, Record
 from journal.store import Append, RunRow, Store
 
 
+def _nobody() -> None:
+    pass
+
+
 class Appender:
     """Carries the growing list of a run's records to disk."""
 
@@ -54,6 +58,10 @@ class Appender:
         if self.error:
             raise self.error
 
+    def close(self) -> None:
+        """`on_commit` is called no more."""
+        self._on_commit = _nobody
+
     def take(self) -> Append:
         row, self.row = self.row, None
         letters, self.letters = self.letters, []
@@ -77,7 +85,7 @@ class GroupCommit:
     def submit(self, appender: Appender) -> None:
         self._waiting[appender] = None
         if self._writer is None:
-            self._writer = asyncio.create_task(self._write_all())
+            self._writer = asyncio.Task(self._write_all())  # never eager: the records are still gathering
 
     async def append(
         self,

@@ -1,40 +1,50 @@
 """The runs that are asked for in one turn of the event loop are read by one statement."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import Context
 from typing import Any, TypeAlias
 
 _RUNS_A_STATEMENT = 50
-_Rows: TypeAlias = dict[str, list[tuple[Any, ...]]]
+_Rows: TypeAlias = list[tuple[Any, ...]]
+_Askers: TypeAlias = list[tuple[str, asyncio.Future[_Rows]]]
 
 
 class Loads:
     def __init__(self, fetch: Callable[[list[str]], Awaitable[Iterable[Sequence[Any]]]]) -> None:
         """Each row that `fetch` gives starts with its run's id."""
         self._fetch = fetch
-        self._next: tuple[set[str], asyncio.Task[_Rows]] | None = None
-        self._tasks: set[asyncio.Task[_Rows]] = set()
+        self._next: _Askers | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
 
-    async def rows(self, run: str) -> list[tuple[Any, ...]]:
+    async def rows(self, run: str) -> _Rows:
         if "\0" in run:  # no id has one, and a server would refuse the whole statement
             return []
-        if self._next is None or len(self._next[0]) == _RUNS_A_STATEMENT:
-            runs: set[str] = set()
-            self._tasks.add(task := asyncio.create_task(self._read(runs), context=Context()))
+        run.encode()  # a surrogate fails here, for this caller alone
+        if self._next is None or len(self._next) == _RUNS_A_STATEMENT:
+            self._next = []
+            self._tasks.add(task := asyncio.Task(self._read(self._next), context=Context()))
             task.add_done_callback(self._tasks.discard)
-            self._next = runs, task
-        runs, task = self._next
-        runs.add(run.encode().decode())  # a surrogate fails here, for this caller alone
-        return (await asyncio.shield(task)).get(run, [])
+        answer: asyncio.Future[_Rows] = asyncio.Future()
+        self._next.append((run, answer))
+        return await answer
 
-    async def _read(self, runs: set[str]) -> _Rows:
+    async def _read(self, askers: _Askers) -> None:
         self._next = None
-        found: _Rows = defaultdict(list)
-        for run, kind, number, data in await self._fetch(list(runs)):
-            found[run].append((kind, number, data))
-        return found
+        found: dict[str, _Rows] = {run: [] for run, _ in askers}
+        try:
+            for run, kind, number, data in await self._fetch(list(found)):
+                found[run].append((kind, number, data))
+            for run, answer in askers:
+                if not answer.done():
+                    answer.set_result(found[run])
+        except Exception as error:
+            for _, answer in askers:
+                if not answer.done():
+                    answer.set_exception(error)
+        finally:
+            for _, answer in askers:
+                answer.cancel()
 
     async def close(self) -> None:
         """Whoever has asked gets an answer, or the store's error."""

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import suppress
 from contextvars import Context, copy_context
+from functools import cached_property
 from traceback import walk_stack
 from typing import Any, NoReturn, Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -77,8 +78,6 @@ class Loop(asyncio.AbstractEventLoop):
         self.host = host
         self.cause = -1
         """The position that callbacks scheduled now are stamped with."""
-        self.left_causes: WeakKeyDictionary[object, int] = WeakKeyDictionary()
-        """For each event, queue and lock, the highest position that was given through it."""
         self.now = 0.0
         self.throttles = Throttles()
         self.tasks: dict[int, Task[Any]] = {}
@@ -90,6 +89,11 @@ class Loop(asyncio.AbstractEventLoop):
         self._root = Strand(self)
         self._outer: Any = None
         self._modules = 0
+
+    @cached_property
+    def left_causes(self) -> WeakKeyDictionary[object, int]:
+        """For each event, queue and lock, the highest position that was given through it."""
+        return WeakKeyDictionary()
 
     def __enter__(self) -> None:
         self._outer = asyncio._get_running_loop(), sys.get_asyncgen_hooks(), guard.state.report
@@ -136,6 +140,10 @@ class Loop(asyncio.AbstractEventLoop):
                 self.host.violated(guard.DeterminismError(_SPINNING))
                 return
 
+    def would_idle(self) -> bool:
+        """Whether nothing could move if the running task were to wait now."""
+        return not self._ready and not asyncio.current_task(self)._must_cancel  # type: ignore[union-attr]
+
     def fire(self, timer: Timer) -> None:
         timer.on_cancel, timer.cause = None, self.cause
         self.now = max(self.now, timer.due)
@@ -143,6 +151,8 @@ class Loop(asyncio.AbstractEventLoop):
 
     def close(self) -> None:
         """Unwind every task, quietly. The host must ignore the calls that they make on the way out."""
+        if self.closing:
+            return
         self.closing = True
         for _ in range(_CANCEL_ROUNDS):
             self._prune()
@@ -154,6 +164,7 @@ class Loop(asyncio.AbstractEventLoop):
                 self.settle()
         _undying.extend(self.tasks.values())
         self.throttles.close()
+        del self.host, self._root.loop  # with no cycle left, it is freed without the collector
 
     def spawn(
         self, coro: Coroutine[Any, Any, T], strand: Strand, context: Context, name: str | None = None

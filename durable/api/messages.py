@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from datetime import timedelta
 from typing import Any, TypeVar, overload
 
+from msgspec.structs import replace
+
 from durable.api.described import Expecting, expecting
 from durable.api.scopes import as_text
 from durable.api.waiting import new_wait, running
@@ -26,7 +28,7 @@ class _Receive(Wait):
     def outcome_in(self, history: History) -> Outcome | None:
         for position, _ in offered(history, self.recorded, self.address()):
             if outcome := opened(history, self, position, self.action.read):
-                return outcome._replace(letter=position)
+                return replace(outcome, letter=position)
         return None
 
 

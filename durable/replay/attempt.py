@@ -214,12 +214,14 @@ class Attempt:
         start.branch = call.branch
         if call.timeout is not None:
             start.due = now + call.timeout
-        call.entry = history.entries[history.add(start)]
+        call.entry = call.recorded = history.entries[history.add(start)]
 
     def _record_end(self, call: Call, outcome: Outcome, now: float) -> None:
-        result, call.value, failure, usage, _, letter = outcome
-        stored = None if result is None else self.history.store(result)
-        self.history.add(End(call.recorded.position, now, stored, failure, usage, None, letter))
+        call.value, history = outcome.value, self.history
+        stored = None if outcome.result is None else history.store(outcome.result)
+        history.add(
+            End(call.recorded.position, now, stored, outcome.failure, outcome.usage, None, outcome.letter)
+        )
 
     def _record_cancelled(self, this: Pass, call: Call, now: float) -> None:
         if call in this.out:

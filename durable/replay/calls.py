@@ -6,7 +6,9 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct
 
 from journal import codec
 from journal.records import Effect, Site, Usage
@@ -91,7 +93,7 @@ class Action:
         return codec.encode(value)
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     """How a body ended. `value` is the decoded copy of `result`."""
 
     result: bytes | None = None
@@ -116,10 +118,13 @@ class Call:
 
     entry: Entry | None = None
     """Its records, once it has claimed or been given some."""
+    recorded: Entry
+    """The same, where it is known to have some."""
     after = seen = -1
     branch = 0
     strand: Strand
-    future: asyncio.Future[None]
+    future: asyncio.Future[None] | None = None
+    """What its task waits on, unless its result was at hand."""
     source: Code | None = None
     """Its code, if its arguments add to the action's."""
     code = b""
@@ -149,11 +154,7 @@ class Call:
         self.scope = scope
         self.label = label
 
-    @property
-    def recorded(self) -> Entry:
-        assert self.entry
-        return self.entry
-
     def wake(self) -> None:
         self.strand.after = self.recorded.ended
-        self.future.set_result(None)
+        if self.future:
+            self.future.set_result(None)

@@ -20,7 +20,8 @@ class Cancellation(Call):
         assert history.cancel is not None
         position, nothing = history.cancel, Any
         letter: Any = history.records[position]
-        self.entry = Entry(position, nothing, nothing, None, position, End(position, letter.at), position)  # type: ignore[arg-type]
+        entry = Entry(position, nothing, nothing, None, position, End(position, letter.at), position)  # type: ignore[arg-type]
+        self.entry = self.recorded = entry
         self._main = main
 
     def wake(self) -> None:

@@ -102,6 +102,10 @@ class History:
         self.entries: dict[int, Entry] = {}
         self.launch: Launch | None = None
         self.attempts: list[Span] = []
+        self.ending: AttemptEnd | None = None
+        """That of the latest attempt."""
+        self.has_relatives = False
+        """Whether spending outside these records counts toward its limits."""
         self.logs: list[Log] = []
         self.usage = Usage()
         """All that was paid for, superseded calls too."""
@@ -167,6 +171,7 @@ class History:
         start, kind = entry.start, entry.site.kind
         self.agents += kind in AGENTS
         if kind == "spawn":
+            self.has_relatives = True
             self.spawns.setdefault((start.after, start.content, start.seen), []).append(entry)
         elif kind == "join":
             self._joins.setdefault(codec.decode(self.load(start.arguments[0])), []).append(entry)
@@ -178,11 +183,6 @@ class History:
             self.questions[entry.position] = entry
         if entry.site.kind == "approve" and self.launch:
             self.approved_for[entry.position] = self.launch.arguments
-
-    @property
-    def ending(self) -> AttemptEnd | None:
-        """That of the latest attempt."""
-        return self.attempts[-1].end if self.attempts else None
 
     @property
     def is_finished(self) -> bool:
@@ -225,8 +225,9 @@ class History:
                 if not record.strict:
                     self.pause = None
                 self.attempts.append(Span(position, record))
+                self.ending = None
             case AttemptEnd():
-                self.attempts[-1].end = record
+                self.attempts[-1].end = self.ending = record
                 is_final = record.status in ("success", "failed")
                 if is_final or record.fatal:
                     self.fatal, self.cleanup = frozenset(record.fatal), frozenset(record.cleanup)
@@ -248,6 +249,7 @@ class History:
                         carried.letters_read,
                     )
                 self.launch = record
+                self.has_relatives = bool(self.spawns or record.parent or record.root or record.carried)
             case Letter():
                 self.mail.add(position, record)
                 if record.kind in ("cancel", "force") and self.cancel is None and not self.is_finished:

@@ -62,6 +62,8 @@ class TimerCall(Call):
 
 
 class Pass:
+    _is_draining = False
+
     def __init__(self, setting: Setting, judge: Judge) -> None:
         self.setting = setting
         self.loop = Loop(self)  # type: ignore[abstract]
@@ -77,7 +79,8 @@ class Pass:
         """The calls that have been handed to the host and have not ended."""
         self.children: list[Any] = []
         """Those that it has spawned, live or on replay, since the host last looked."""
-        self._logged = Counter(_log_key(line) for line in setting.history.logs if line.call is None)
+        logs = setting.history.logs
+        self._logged = Counter(_log_key(line) for line in logs if line.call is None) if logs else {}
         self._first_new = len(setting.history.records)
         with self.loop:
             (strand := Strand(self.loop)).born_after = None  # it has no siblings
@@ -110,10 +113,16 @@ class Pass:
             return self.violation
 
     def drain(self) -> None:
-        deliver_next, done = self.matcher.deliver_next, self.main.done
-        with self.loop:
-            while self.violation is None and not done() and deliver_next():
-                pass
+        matcher, done = self.matcher, self.main.done
+        if not matcher.hits:
+            return
+        self._is_draining = True
+        try:
+            with self.loop:
+                while self.violation is None and not done() and matcher.deliver_next() and matcher.hits:
+                    pass
+        finally:
+            self._is_draining = False
 
     def close(self) -> None:
         self.loop.close()
@@ -126,13 +135,13 @@ class Pass:
         if code := call.source or call.action.code:
             fingerprint = self.setting.fingerprints.get(code) or self._take_fingerprint(code)
             call.code, call.code_parts = fingerprint.digest, fingerprint.parts
-        future = call.future = asyncio.Future(loop=self.loop)
-        self.matcher.request(call)
-        try:
-            await future
-        except asyncio.CancelledError:
-            self._drop(call)
-            raise
+        if not self.matcher.request(call, may_return=self._is_draining and not self.ended):
+            future = call.future = asyncio.Future(loop=self.loop)
+            try:
+                await future
+            except asyncio.CancelledError:
+                self._drop(call)
+                raise
         failure = call.entry.end.failure  # type: ignore[union-attr]
         if failure is None:
             return call.value
@@ -165,7 +174,7 @@ class Pass:
 
     def log(self, level: str, event: str, fields: dict[str, str]) -> None:
         line = Log(0.0, level, event, fields, STRAND.get().after, None, SCOPE.get())
-        if self._logged[key := _log_key(line)]:
+        if self._logged.get(key := _log_key(line)):
             self._logged[key] -= 1
         elif not self.loop.closing:
             self.matcher.held.append(line)

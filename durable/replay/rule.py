@@ -59,7 +59,8 @@ class Matcher:
         self.seating = Seating(spoken_for)
         self._lines: dict[tuple[int, bytes], set[bytes]] = {}
         self._followers: dict[int, list[bytes]] = {}
-        self._hits: list[tuple[int, Call]] = []
+        self.hits: list[tuple[int, Call]] = []
+        """A heap of the calls that have their End, by its position."""
         self._epoch = history.attempts[0].start.at
         self._unclaimed: dict[tuple[int, bytes], deque[Entry] | list[Entry]] = {}
         for entry in history.counting():
@@ -99,7 +100,7 @@ class Matcher:
             if self.seating.is_in_use:
                 self.seating.taken.add(entry)
             self.claims += 1
-            call.entry = entry
+            call.entry = call.recorded = entry
             return entry
         return None
 
@@ -109,27 +110,38 @@ class Matcher:
             self._lines[key] = {entry.site.code for entry in self._unclaimed[key]}
         return call.code in self._lines[key]
 
-    def request(self, call: Call) -> None:
+    def request(self, call: Call, *, may_return: bool = False) -> bool:
+        """True if it has been delivered already: its task would be the last to stop, and the first to be woken."""
         entry = self.claim(call)
         if handling := sys.exception() or call.strand.handling:
             self.made_while_handling.append((handling, call))
         elif call.seen in self.failures:
             self.made_on_failure.append((asyncio.current_task(), call))
-        if entry and entry.end and not entry.cancelled and not self.judge.reopens(entry, call):
-            self.offer(call)
-        else:
+        if not (entry and entry.end) or entry.cancelled or self.judge.reopens(entry, call):
             self.held.append(call)
+        elif (
+            may_return
+            and not (self.hits and self.hits[0][0] < entry.ended)
+            and call.action.effect != "fresh"
+            and self.loop.would_idle()
+        ):
+            self._deliver(call, entry)
+            call.strand.see(entry.ended)
+            return True
+        else:
+            self.offer(call)
+        return False
 
     def offer(self, call: Call) -> None:
         """The call has its End. It is delivered in its turn."""
-        heappush(self._hits, (call.recorded.ended, call))
+        heappush(self.hits, (call.recorded.ended, call))
 
     def deliver_next(self) -> bool:
         """Part 3. False if no result waits, or if the next one must first be read again."""
-        hits, loop = self._hits, self.loop
+        hits = self.hits
         if not hits:
             return False
-        position, call = hits[0]
+        call = hits[0][1]
         if call.action.effect == "fresh" and not call.dropped:
             if self.judge.must_check(call):
                 return False
@@ -138,15 +150,20 @@ class Matcher:
                 return True
         heappop(hits)
         if not call.dropped:
-            loop.cause = position
-            loop.now = max(loop.now, call.entry.end.at - self._epoch)  # type: ignore[union-attr]
-            self.delivering = call
-            call.wake()
-            loop.settle()
+            self._deliver(call, call.recorded)
+            self.loop.settle()
         return True
 
+    def _deliver(self, call: Call, entry: Entry) -> None:
+        loop = self.loop
+        loop.cause = entry.ended
+        if (now := entry.end.at - self._epoch) > loop.now:  # type: ignore[union-attr]
+            loop.now = now
+        self.delivering = call
+        call.wake()
+
     def unchecked(self) -> list[Call]:
-        calls = (call for _, call in sorted(self._hits) if call.action.effect == "fresh")
+        calls = (call for _, call in sorted(self.hits) if call.action.effect == "fresh")
         return [call for call in calls if not call.dropped and self.judge.must_check(call)]
 
     def unclaimed(self) -> list[Entry]:

@@ -18,7 +18,7 @@ from durable.runtime.tries import Surroundings, Try
 
 async def read_again(calls: list[Any], around: Surroundings, gate: Gate) -> list[Outcome]:
     """An outcome that has an error and no failure is an interrupt or a PauseRun."""
-    quiet = replace(around, notes=Notes(History(), around.clock, lambda line: None, lambda: None))
+    quiet = replace(around, notes=Notes(History(), around.clock, lambda line: None))
     quiet.notes.heartbeat = lambda entry, state: None  # type: ignore[method-assign]
     return await asyncio.gather(*(_read(call, quiet, gate) for call in calls))
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import random
+import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from durable.api.body import BodyCall
 from durable.api.context import PauseRun
@@ -20,17 +23,20 @@ from durable.replay.obstacles import Obstacle
 from durable.replay.passes import TimerCall
 from durable.replay.waits import Wait, Waits, given_by_letter
 from durable.runtime.clock import Alarm
+from durable.runtime.cues import Cues
 from durable.runtime.family import Share
 from durable.runtime.gate import Gate, Ticket
 from durable.runtime.resting import Rest
 from durable.runtime.spending import Spending
 from durable.runtime.timers import Timers
 from durable.runtime.tries import Surroundings, Try
+from durable.runtime.turns import outside_task, run_only_callback, waiting_callbacks
 from journal.records import Letter, Log
 
 T = TypeVar("T")
 
-_CROWD = 200
+_LONGEST_HURRY = 0.0005
+"""The seconds after which the host's I/O, its timers and the commit's thread get their turn."""
 _FIRED = Outcome(NOTHING)
 _chance = random.SystemRandom().random
 
@@ -47,10 +53,8 @@ class Dispatcher:
     attempt: Attempt
     share: Share
 
-    def __init__(
-        self, around: Surroundings, gate: Gate, wake: Callable[[], None], step: Callable[[], None]
-    ) -> None:
-        """`wake` asks for a step, in which the driver calls `deliver`; `step` takes one at once."""
+    def __init__(self, around: Surroundings, gate: Gate, cues: Cues) -> None:
+        """In each step, the driver calls `deliver`."""
         self.now = around.clock.now
         self.is_open = True
         """Whether calls may begin and timers fire."""
@@ -63,9 +67,8 @@ class Dispatcher:
         """Those that the attempt waits for before it returns."""
         self._around = around
         self._gate = gate
-        self._wake = wake
-        self._step = step
-        self._timers = Timers(around.clock, wake)
+        self._cues = cues
+        self._timers = Timers(around.clock, cues.wake)
         self._waits = Waits(around.history)
         self._tickets: dict[Call, Ticket] = {}
         self._backing_off: dict[Call, Alarm] = {}
@@ -73,15 +76,11 @@ class Dispatcher:
         self._running: dict[Call, Try] = {}
         self._ended: deque[tuple[Try, Outcome]] = deque()
         self._leaving: list[Ticket] = []
+        self._is_hurrying = self._has_begun = False
 
     @property
     def is_busy(self) -> bool:
         return bool(self._running or self._unsynced)
-
-    @property
-    def is_crowded(self) -> bool:
-        """Whether the next step or commit may make many objects."""
-        return len(self._unsynced) + len(self._ended) > _CROWD
 
     # What an attempt asks of its host.
 
@@ -113,7 +112,8 @@ class Dispatcher:
     def abandon(self, call: Call) -> None:
         if running := self._running.pop(call, None):
             running.cancel()
-            self._leave_behind(running)
+            if running.is_in_thread:
+                self._leave_behind(running)
             call.outcome = call.outcome or Outcome(usage=running.usage)
             self._around.notes.try_ended(call.recorded.position)
         elif alarm := self._backing_off.pop(call, None):
@@ -138,7 +138,7 @@ class Dispatcher:
 
     def _admit(self, call: Call) -> None:
         self.attempt.admit(call)
-        self._wake()
+        self._cues.wake()
 
     def _retry_at(self, call: BodyCall, due: float) -> None:
         def again() -> None:
@@ -150,8 +150,6 @@ class Dispatcher:
 
     def _leave_behind(self, over: Try) -> None:
         """A thread that runs on still counts toward its activity's limit."""
-        if not over.is_in_thread:
-            return
         if over.resources is None:
             self.tries.discard(over)
         quota = over.call.action.quota
@@ -160,7 +158,7 @@ class Dispatcher:
 
     def _release(self, call: Call) -> None:
         """Its place is passed on at the end of the step, when it is known whether the run goes on."""
-        if self._tickets and (ticket := self._tickets.pop(call, None)):
+        if ticket := self._tickets.pop(call, None):
             ticket.void = True
             self._leaving.append(ticket)
 
@@ -168,36 +166,52 @@ class Dispatcher:
 
     def committed(self, synced: int) -> None:
         self.synced = synced
-        unsynced = self._unsynced
+        unsynced, self._has_begun = self._unsynced, False
         while unsynced and unsynced[0].needs <= synced:
             if not (call := unsynced.popleft()).dropped and call.recorded.end is None:
                 self._begin(call)
+        if self._has_begun and waiting_callbacks(self._around.loop) == 1:
+            outside_task(self._around.loop, self._hurry)
 
     def _begin(self, call: BodyCall) -> None:
         entry = call.recorded
         running = Try(call, self._around, entry.tries + 1 if entry.backoffs else 1, self._on_end)
         self._running[call] = running
         self.tries.add(running)
+        self._has_begun = True
 
     def _on_end(self, done: Try, outcome: Outcome) -> None:
         self.tries.discard(done)
-        if done.call in self._running:
-            if outcome.result is not None:
-                done.call.outcome = outcome  # if it is cancelled before its turn, what was paid for is kept
-            self._ended.append((done, outcome))
-            if len(self._running) == 1 and asyncio.current_task() is done.task:
-                self._step_outside(done.task)
-            else:
-                self._wake()
-
-    def _step_outside(self, task: asyncio.Task[None]) -> None:
-        """With no other body to wait for, a turn of the host's loop would only cost time."""
+        if done.call not in self._running:
+            return
+        if outcome.result is not None:
+            done.call.outcome = outcome  # if it is cancelled before its turn, what was paid for is kept
+        self._ended.append((done, outcome))
+        if self._is_hurrying:
+            return
         loop = self._around.loop
-        asyncio._leave_task(loop, task)
+        if (len(self._running) == 1 or not waiting_callbacks(loop)) and asyncio.current_task() is done.task:
+            self._has_begun = False
+            outside_task(loop, self._hurry)
+        else:
+            self._cues.wake()
+
+    def _hurry(self) -> None:
+        """Take steps and begin their bodies, for as long as the host's loop has nothing else to do."""
+        loop, step, until = self._around.loop, self._cues.step, 0.0
+        self._is_hurrying = True
         try:
-            self._step()
+            while True:
+                if self._ended:
+                    step()
+                if not self._has_begun or waiting_callbacks(loop) != 1:
+                    return
+                if (now := time.monotonic()) > (until := until or now + _LONGEST_HURRY):
+                    return
+                self._has_begun = False
+                run_only_callback(loop)
         finally:
-            asyncio._enter_task(loop, task)
+            self._is_hurrying = False
 
     def deliver(self) -> None:
         """Report what has ended. Timers go last, so that a call that made it in time does not time out."""
@@ -237,8 +251,10 @@ class Dispatcher:
     def _settle(self, done: Try, outcome: Outcome) -> None:
         call, error = done.call, outcome.error
         self._around.notes.try_ended(call.recorded.position)
-        self._leave_behind(done)
-        self._release(call)
+        if done.is_in_thread:
+            self._leave_behind(done)
+        if self._tickets:
+            self._release(call)
         if error is None:
             self.attempt.finish(call, outcome)
         elif isinstance(error, PauseRun):
@@ -256,7 +272,7 @@ class Dispatcher:
                 self._retry_at(call, due)
         else:
             if call.action.retry:  # asking it may have left a note on the error
-                outcome = outcome._replace(failure=failure_of(error))
+                outcome = replace(outcome, failure=failure_of(error))
             call.outcome = outcome
             self.attempt.finish(call, outcome)
 
@@ -308,7 +324,7 @@ class Dispatcher:
         """Let the calls in flight finish, and begin no other."""
         self.stopped = self.stopped or why
         self._close()
-        self._wake()
+        self._cues.wake()
 
     def _close(self) -> None:
         self.is_open = False

@@ -1,14 +1,14 @@
 """Takes one attempt from its plan to its end.
 
 Workflow tasks cannot be stepped from inside a task of the host, so all that touches them goes through
-`_call` or `_step`, which are plain callbacks.
+`_call` or `_step`.
 """
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, nullcontext, suppress
+from contextlib import AsyncExitStack, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,15 +18,15 @@ from durable.api.context import CURRENT_CALL
 from durable.api.output import emit
 from durable.api.shielding import to_its_end
 from durable.replay.attempt import Attempt
-from durable.replay.collector import rare_collections
 from durable.replay.history import History
 from durable.replay.obstacles import Obstacle
 from durable.replay.passes import Setting
 from durable.runtime.children import Children
 from durable.runtime.conclusion import Conclusion, conclude
+from durable.runtime.cues import Cues
 from durable.runtime.disowning import guard_children
 from durable.runtime.dispatcher import Dispatcher
-from durable.runtime.family import Share, joining
+from durable.runtime.family import Share, join
 from durable.runtime.notes import Notes
 from durable.runtime.postbag import Postbag, paused
 from durable.runtime.request import Request
@@ -36,6 +36,7 @@ from durable.runtime.resting import Lingering, Rest, linger
 from durable.runtime.rows import parting_letters
 from durable.runtime.scribe import Scribe
 from durable.runtime.tries import Surroundings
+from durable.runtime.turns import outside_task
 from journal import JournalError
 from journal.records import AttemptStart, Letter, Log
 
@@ -49,7 +50,6 @@ T = TypeVar("T")
 GRACE = 5.0
 """The seconds that a cancelled activity gets to clean up."""
 _LAST_GRACE = 0.5
-_AS_USUAL = nullcontext()
 HASH_PROBE = hash("durable") & 0xFFFFFFFF
 
 
@@ -73,20 +73,21 @@ class Driver:
         self._context = copy_context()
         self._context.run(CURRENT_CALL.set, None)
         self._resources = {None: engine.resources}
-        self._stepping = False
         self._conclusion: Conclusion | Arguments | None = None
         self._round: asyncio.Future[None] | None = None
         """Done when the live pass has come to rest."""
-        self._lingering = Lingering(self._clock, self._wake)
-        self.notes = Notes(history, self._clock, self._emit, self._flush)
-        self.children = Children(engine, id, self._pause, self._wake)
+        self._cues = cues = Cues(self._loop)
+        self._lingering = Lingering(self._clock, cues.wake)
+        self.notes = Notes(history, self._clock, partial(_emit, engine, id))
+        self.children = Children(engine, id, cues.pause, cues.wake)
         self._take_up(request, history, None)
 
     def _take_up(self, request: Request, history: History, before_restart: History | None) -> None:
         self.history = self.notes.history = history
         self._scribe = Scribe(self._connection, self.id, history, self._on_commit)
+        self.notes.flush = self._scribe.flush
         self.request = request = request if before_restart else request.as_carried(history)
-        now, launch = self._clock.now(), request.launch(history, before_restart or history, self._clock.now())
+        launch = request.launch(history, before_restart or history, now := self._clock.now())
         if before_restart:
             carry_over(before_restart, history, launch)
         elif launch != history.launch:
@@ -108,11 +109,12 @@ class Driver:
             self._resources,  # type: ignore[arg-type]
             until_sure=self._scribe.appender.until_sure,
         )
-        self._dispatcher = Dispatcher(self._around, self._connection.gate, self._wake, self._step_now)
+        self._dispatcher = Dispatcher(self._around, self._connection.gate, self._cues)
+        self._cues.on_pause = self._dispatcher.pause
         main = partial(heeding_restart, request.main)
         setting = Setting(self.id, history, main, self._context, now=self._clock.now)
         self.attempt = self._dispatcher.attempt = Attempt(setting, request.controls, self._dispatcher)
-        self._postbag = Postbag(self._around, self._dispatcher, self._scribe.appender, self._wake)
+        self._postbag = Postbag(self._around, self._dispatcher, self._scribe.appender, self._cues.wake)
         if pause and (request.controls.strict or before_restart):  # an explicit resume lifts it
             self._dispatcher.stop(paused(pause))
 
@@ -126,46 +128,60 @@ class Driver:
     def has_progressed(self) -> bool:
         return self._scribe.has_progressed
 
-    def _emit(self, line: Log) -> None:
-        emit(line.level, line.event, {"run": self.id, **line.fields} if self._engine.workers else line.fields)
-
-    def _pause(self, reason: str) -> None:
-        self._dispatcher.pause(reason)
-
     def stop_waiting(self) -> None:
         """From now on, end the attempt when the run can only wait."""
         self.request.wait = False
-        self._wake()
+        self._cues.wake()
 
     async def drive(self) -> Conclusion:
-        async with AsyncExitStack() as lifespan:
-            try:
+        try:
+            if not self.request.workflow.lifespan:
+                return await self._drive(None)
+            async with AsyncExitStack() as lifespan:
+                return await self._drive(lifespan)
+        finally:
+            self._cues.on_step = self._cues.on_pause = None
+            self._scribe.appender.close()
+            del self._dispatcher.attempt
+
+    async def _drive(self, lifespan: AsyncExitStack | None) -> Conclusion:
+        share = join(self._connection, self.id, self.history)
+        try:
+            if lifespan:
                 await self._enter_lifespan(lifespan)
-                share = await lifespan.enter_async_context(joining(self._connection, self.id, self.history))
-                while not isinstance(self._conclusion, Conclusion):
-                    self._count_in(share)
-                    self._connection.mailroom.attach(self.id, self._postbag.latest, self._on_letters)
-                    await self._prepare()
-                    if self.confirm and not self.attempt.obstacle:
-                        await self.confirm(self.attempt)
-                    self._scribe.is_writing = True
-                    self._round = self._loop.create_future()
-                    self._loop.call_soon(self._step, self._go_live)
-                    await self._round
-                    if self._conclusion:
-                        await self._scribe.until_on_disk()
-                        await self._until_cleaned_up()
-                    if isinstance(self._conclusion, Arguments):
-                        self._restart(self._conclusion)
-            except BaseException as error:
-                if not isinstance(error, GeneratorExit):
-                    await to_its_end(self._abort(error))
-                raise
-            finally:
-                self._postbag.close()
-                self._lingering.stop()
+            if self.history.has_relatives:
+                await asyncio.shield(share.family.watch())
+            while not isinstance(self._conclusion, Conclusion):
+                self._count_in(share)
+                self._connection.mailroom.attach(self.id, self._postbag.latest, self._on_letters)
+                await self._prepare()
+                if self.confirm and not self.attempt.obstacle:
+                    await self.confirm(self.attempt)
+                await self._live_round()
+                if self._conclusion:
+                    await self._scribe.until_on_disk()
+                    await self._until_cleaned_up()
+                if isinstance(self._conclusion, Arguments):
+                    self._restart(self._conclusion)
+        except BaseException as error:
+            if not isinstance(error, GeneratorExit):
+                await to_its_end(self._abort(error))
+            raise
+        finally:
+            self._postbag.close()
+            self._lingering.stop()
+            try:
                 await self.children.close()
+            finally:
+                share.family.leave(self.id)
         return self._conclusion
+
+    def _live_round(self) -> asyncio.Future[None]:
+        self._scribe.is_writing = True
+        self._round = self._loop.create_future()
+        self._cues.on_step = self._step
+        outside_task(self._loop, lambda: self._step(self._go_live))
+        return self._round
 
     def _count_in(self, share: Share) -> None:
         if share.history is not self.history:
@@ -192,12 +208,12 @@ class Driver:
                 self._dispatcher.pause("it is a dry run")
                 while True:
                     await self._prepare(lifespan)
-                    await self._call(self.attempt.rehearse)
-                    if self.attempt.obstacle or not await self._call(self.attempt.try_again):
+                    self._call(self.attempt.rehearse)
+                    if self.attempt.obstacle or not self._call(self.attempt.try_again):
                         break
             finally:
                 self._postbag.close()
-                await to_its_end(self._call(self.attempt.close))
+                self._call(self.attempt.close)
 
     async def _enter_lifespan(self, stack: AsyncExitStack) -> None:
         lifespan, resources = self.request.workflow.lifespan, self._around.resources
@@ -207,56 +223,31 @@ class Driver:
     async def _prepare(self, lifespan: AsyncExitStack | None = None) -> None:
         planning = self.attempt.prepare()
         try:
-            while calls := await self._call(lambda: next(planning, None)):
+            while calls := self._call(lambda: next(planning, None)):
                 if lifespan:
                     await self._enter_lifespan(lifespan)
                 await check(self.attempt, calls, self._around, self._connection.gate)
         except BaseException as error:
             if not isinstance(error, GeneratorExit):
-                await to_its_end(self._call(planning.close))
+                self._call(planning.close)
             raise
         if self.history.spawns:
             await guard_children(self._connection, self.attempt)
 
-    def _call(self, fn: Callable[[], T]) -> asyncio.Future[T]:
-        future: asyncio.Future[T] = self._loop.create_future()
-
-        def call() -> None:
-            try:
-                result = self._clock.stalling(fn)
-            except BaseException as error:
-                _fail(future, error)
-            else:
-                if not future.done():
-                    future.set_result(result)
-
-        self._loop.call_soon(call)
-        return future
+    def _call(self, fn: Callable[[], T]) -> T:
+        return outside_task(self._loop, partial(self._clock.stalling, fn))
 
     # The live pass.
 
     def _go_live(self) -> None:
         if not self.attempt.obstacle:
-            with rare_collections():
-                self.attempt.go_live()
+            self.attempt.go_live()
         self._move()
 
     def _move(self) -> None:
         if self._postbag.arrived:
             self._postbag.open()
         self._dispatcher.deliver()
-
-    def _wake(self) -> None:
-        if not self._stepping and self._round:
-            self._stepping = True
-            self._loop.call_soon(self._step, self._move)
-
-    def _step_now(self) -> None:
-        if not self._stepping:
-            self._step(self._move)
-
-    def _flush(self) -> None:
-        self._scribe.flush()
 
     def _on_letters(self, letters: list[Letter] | JournalError) -> None:
         if isinstance(letters, JournalError):
@@ -265,27 +256,23 @@ class Driver:
             self._postbag.add(letters)
 
     def _on_commit(self) -> None:
-        appender = self._scribe.appender
-        if appender.error:
-            _fail(self._round, appender.error)
-            return
-        self.accepted.set()
-        with rare_collections() if self._dispatcher.is_crowded else _AS_USUAL:
-            self._dispatcher.committed(appender.synced)
-        if not self._dispatcher.is_busy and self._conclusion is None:
-            self._wake()
+        scribe, dispatcher = self._scribe, self._dispatcher
+        if error := scribe.appender.error:
+            _fail(self._round, error)
+        else:
+            if not dispatcher.synced:
+                self.accepted.set()
+            dispatcher.committed(scribe.appender.synced)
+            if self._conclusion is None and not dispatcher.is_busy:
+                self._cues.wake()
+        scribe.committed()
 
-    def _step(self, move: Callable[[], None]) -> None:
-        self._stepping = False
+    def _step(self, move: Callable[[], None] | None = None) -> None:
         dispatcher, this_round = self._dispatcher, self._round
         if this_round is None or this_round.done():
             return
         try:
-            if dispatcher.is_crowded:
-                with rare_collections():
-                    self._clock.stalling(move)
-            else:
-                self._clock.stalling(move)
+            self._clock.stalling(move or self._move)
             if dispatcher.interrupt:
                 raise dispatcher.interrupt
             if dispatcher.is_busy and not self._postbag.is_forced:
@@ -332,7 +319,8 @@ class Driver:
             self._scribe.appender.letters += parting_letters(self.id, self.history)
 
     async def _until_cleaned_up(self) -> None:
-        tries = self._dispatcher.tries
+        if not (tries := self._dispatcher.tries):
+            return
         if tasks := [each.task for each in tries if self.waits_for_threads or not each.is_in_thread]:
             await asyncio.wait(tasks, timeout=GRACE)
         # Some clean-up, such as anyio's wait for a child process, gives up only when it is cancelled in turn.
@@ -354,16 +342,20 @@ class Driver:
             ):
                 is_stop = isinstance(error, (asyncio.CancelledError, KeyboardInterrupt))
                 why = self.if_cancelled if is_stop else Obstacle("paused", f"{type(error).__name__}: {error}")
-                await self._call(dispatcher.deliver)
+                self._call(dispatcher.deliver)
                 dispatcher.let_go()
-                await self._call(lambda: self._conclude(why))
+                self._call(lambda: self._conclude(why))
             if scribe.is_writing:
                 with suppress(Exception):  # the first error is the one to report
                     await scribe.until_on_disk()
         finally:
             scribe.is_writing = False
             dispatcher.let_go()
-            await self._call(self.attempt.close)
+            self._call(self.attempt.close)
+
+
+def _emit(engine: Engine, id: str, line: Log) -> None:
+    emit(line.level, line.event, {"run": id, **line.fields} if engine.workers else line.fields)
 
 
 def _fail(future: asyncio.Future[Any] | None, error: BaseException) -> None:

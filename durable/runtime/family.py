@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from durable.replay.history import History
@@ -41,11 +41,6 @@ class Share:
         agents = self.spending.agents if self.spending else self.history.agents
         return Spent(usage.tokens, usage.usd or 0.0, agents)
 
-    @property
-    def has_relatives(self) -> bool:
-        launch = self.history.launch
-        return bool(self.history.spawns or (launch and (launch.root or launch.carried)))
-
 
 class Costs:
     """Those of single calls, in one measure."""
@@ -62,8 +57,6 @@ class Costs:
 class Family:
     def __init__(self, connection: Connection, root: str) -> None:
         self.shares: dict[str, Share] = {}
-        self.costs = {"tokens": Costs(), "usd": Costs()}
-        self.in_flight: Counter[Share] = Counter()
         self.processes = 1
         """How many are running its runs, this one included."""
         self._connection = connection
@@ -71,6 +64,16 @@ class Family:
         self._absent: dict[str, tuple[float, Spent]] = {}
         self._first_look: asyncio.Future[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
+
+    # Most runs call no model, and never need these two.
+
+    @cached_property
+    def costs(self) -> dict[str, Costs]:
+        return {"tokens": Costs(), "usd": Costs()}
+
+    @cached_property
+    def in_flight(self) -> Counter[Share]:
+        return Counter()
 
     @property
     def spent(self) -> Spent:
@@ -117,9 +120,9 @@ class Family:
 
     def leave(self, id: str) -> None:
         share = self.shares.pop(id)
-        self._absent[id] = self._connection.clock.now(), share.spent
-        self.in_flight.pop(share, None)
         if self.shares:
+            self._absent[id] = self._connection.clock.now(), share.spent
+            self.in_flight.pop(share, None)
             self.wake()
         else:
             del _families[self._connection, self._root]
@@ -130,15 +133,10 @@ class Family:
 _families: dict[tuple[Connection, str], Family] = {}
 
 
-@asynccontextmanager
-async def joining(connection: Connection, id: str, history: History) -> AsyncIterator[Share]:
+def join(connection: Connection, id: str, history: History) -> Share:
+    """The run must `leave` its family afterwards."""
     assert history.launch
     key = connection, history.launch.root or id
     family = _families.get(key) or _families.setdefault(key, Family(*key))
     share = family.shares[id] = Share(family, history)
-    try:
-        if share.has_relatives:
-            await asyncio.shield(family.watch())
-        yield share
-    finally:
-        family.leave(id)
+    return share

@@ -12,22 +12,20 @@ _HEARTBEAT_INTERVAL = 0.2
 
 
 class Notes:
-    def __init__(
-        self, history: History, clock: Clock, show: Callable[[Log], None], flush: Callable[[], None]
-    ):
+    def __init__(self, history: History, clock: Clock, show: Callable[[Log], None]) -> None:
         self.progress: dict[int, str] = {}
         """The latest line of each running call, by its position."""
         self.show = show
+        self.flush: Callable[[], None] = lambda: None
         self.history = history
         self._clock = clock
-        self._flush = flush
         self._unwritten: dict[int, bytes] = {}
         self._resting: dict[int, Alarm] = {}
 
     def log(self, entry: Entry, level: str, event: str, fields: dict[str, str]) -> None:
         line = Log(self._clock.now(), level, event, fields, call=entry.position, scope=entry.start.scope)
         self.history.add(line)
-        self._flush()
+        self.flush()
         self.show(line)
 
     def show_progress(self, entry: Entry, text: str) -> None:
@@ -49,7 +47,7 @@ class Notes:
         if (state := self._unwritten.pop(position, None)) is None:
             return False
         self.history.add(Heartbeat(position, self._clock.now(), self.history.store(state)))
-        self._flush()
+        self.flush()
         return True
 
     def try_ended(self, position: int) -> None:

@@ -19,16 +19,15 @@ class Scribe:
     def __init__(
         self, connection: Connection, id: str, history: History, on_commit: Callable[[], None]
     ) -> None:
-        """Make it before adding to the history. `on_commit` is also called when a write has failed."""
+        """Make it before adding to the history. `on_commit` hears of failed writes too, and must call `committed`."""
         self.is_writing = False
         """Nothing is written while an attempt is only planned."""
         self.is_resting = False
-        self.appender = Appender(connection.commits, id, history.records, self._committed, history.base)
+        self.appender = Appender(connection.commits, id, history.records, on_commit, history.base)
         self.appender.progressed = False
         self._id = id
         self._history = history
         self._clock = connection.clock
-        self._on_commit = on_commit
         self._follows_crash = len(history.attempts) > 1 and history.ending is None
         self._row_due = 0.0
         self._row_shows: tuple[object, ...] = ()
@@ -40,23 +39,19 @@ class Scribe:
         """Whether a call of this attempt has ended, and that is on disk."""
         return self.appender.progressed and self.appender.synced >= self._looked_at
 
-    @property
-    def _has_parent(self) -> bool:
-        return bool(self._history.launch and self._history.launch.parent)
-
     def flush(self) -> None:
         history, appender = self._history, self.appender
         if not self.is_writing or appender.synced == len(history.records):
             return
         if not appender.progressed:
             new, self._looked_at = history.records[self._looked_at :], len(history.records)
-            appender.progressed = history.ending is not None or any(type(record) is End for record in new)
+            appender.progressed = history.ending is not None or End in map(type, new)
         # Relatives in other processes read the spending, and workers whether a crash has been got past.
         shows = (
             self.is_resting,
             len(history.questions),
-            history.attempts[-1].end,
-            (history.usage, history.agents) if self._has_parent or history.spawns else None,
+            history.ending,
+            (history.usage, history.agents) if history.has_relatives else None,
             appender.progressed and self._follows_crash,
         )
         if (moment := time.monotonic()) >= self._row_due or shows != self._row_shows:
@@ -64,8 +59,7 @@ class Scribe:
             appender.row = row_of(self._id, history, self._clock.now(), is_resting=self.is_resting)
         appender.flush()
 
-    def _committed(self) -> None:
-        self._on_commit()
+    def committed(self) -> None:
         if self._on_disk and not self._on_disk.done():
             if self.appender.error:
                 self._on_disk.set_exception(self.appender.error)

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, suppress
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from durable.api.body import BodyCall
@@ -76,7 +77,10 @@ class Try:
         self.attempt = attempt
         self.around = around
         self._on_end = on_end
-        self.task = around.loop.create_task(self._run(), context=around.context.copy())
+        # Not through the loop's task factory, which may start it before the dispatcher knows of it.
+        self.task = asyncio.Task(
+            self._run(), loop=around.loop, name=call.action.name, context=around.context.copy()
+        )
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -138,7 +142,7 @@ class Try:
                 result = body.invoke(call)
             else:
                 result = await self._elsewhere()
-            if inspect.isawaitable(result):
+            if type(result) is CoroutineType or inspect.isawaitable(result):
                 result = await result
             self.has_returned = True
             data = body.signature.encode("return", result)

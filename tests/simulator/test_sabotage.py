@@ -8,7 +8,7 @@ from tests.simulator.story import Story
 
 
 def key_without_the_previous_result(patch):
-    patch.setattr(calls.Call, "wake", lambda call: call.future.set_result(None))
+    patch.setattr(calls.Call, "wake", lambda call: call.future and call.future.set_result(None))
 
 
 def claims_older_than_their_causes(patch):
