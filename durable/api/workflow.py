@@ -7,8 +7,8 @@ import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from durable.api.activity import Activity
 from durable.api.context import LIFESPAN, Lifespan
@@ -17,8 +17,19 @@ from durable.api.signatures import Signature, innermost, is_async
 
 if TYPE_CHECKING:
     from durable.api.cron import Cron
+    from durable.replay.history import History
 
 F = TypeVar("F", bound=Callable[..., Coroutine[Any, Any, Any]])
+
+
+class Intake(Protocol):
+    """For a workflow that is declared as data, which its signature does not describe."""
+
+    def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Raises UsageError if a new run cannot have these arguments."""
+
+    def pin(self, history: History, now: float) -> None:
+        """Add what a run that is being queued must keep until a worker takes it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,7 @@ class Definition:
     phases: tuple[str, ...] = ()
     lifespan: Lifespan | None = None
     schedule: Cron | None = None
+    intake: Intake | None = None
 
 
 def is_workflow(value: object) -> bool:
@@ -47,9 +59,8 @@ def definition_of(fn: Callable[..., Any]) -> Definition:
     if getattr(fn, "__wrapped__", None) is declared.fn and inspect.isfunction(fn):
         return declared
     # A bound method, or a decorator above @workflow.
-    return _define(
-        fn, declared.name, declared.description, declared.phases, declared.lifespan, declared.schedule
-    )
+    defined = _define(fn, declared.name, declared.description, declared.phases, declared.lifespan)
+    return replace(defined, schedule=declared.schedule, intake=declared.intake)
 
 
 @functools.lru_cache(maxsize=128)

@@ -230,8 +230,11 @@ class Engine:
         connection, id = self.connection, request.id or request.new_id()
         history = await connection.load(id) if request.id else History()
         if not history.attempts:
+            request.check(id, history)
             amendment = Amendment(connection, id, history)
             history.add(request.launch(history, history, amendment.now))
+            if request.workflow.intake:
+                request.workflow.intake.pin(history, amendment.now)
             if await amendment.end("queued"):
                 return id
             history = await connection.load(id)

@@ -123,6 +123,8 @@ class Request:
     def check(self, id: str, history: History) -> None:
         self.controls.check(history)
         if (known := history.launch) is None:
+            if self.workflow.intake and not self.parent:  # a child fails instead, which its parent can handle
+                self.workflow.intake.check(*self.decode_arguments())
             return
         if known.workflow != self.workflow.name and not self.adopts:
             raise UsageError(
