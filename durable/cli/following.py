@@ -34,7 +34,7 @@ def _goes_on(run: RunView) -> bool:
 
 
 async def _show(connection: Connection, run: RunView, journal: str | None) -> None:
-    notes = Notes(run.history, connection.clock, _say, lambda: None)
+    notes = Notes(run.history, connection.clock, _say)
     told: set[int] = set()
     rest = _INTERVAL
     with display_for(run, notes, plain=False) as display:

@@ -2,16 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
-
 from journal.frames import pack, pack_letter
+from journal.parameters import as_json
 from journal.store import Append, Posted
 
 _LONGEST_RING = 7900  # NOTIFY takes 8,000 bytes
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 class Batch:

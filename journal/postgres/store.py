@@ -15,8 +15,9 @@ import asyncpg
 from journal.errors import taken
 from journal.frames import loaded, pack_letter, unpack, unpack_letter
 from journal.loads import Loads
+from journal.parameters import as_json
 from journal.postgres.address import Address
-from journal.postgres.batch import Batch, as_json, rings
+from journal.postgres.batch import Batch, rings
 from journal.postgres.link import FAULTS, Link, Server, Unreachable
 from journal.postgres.presence import Presence
 from journal.postgres.schema import prepare
