@@ -39,6 +39,8 @@ class FanOut:
         try:
             if limit is not None:
                 check_number("limit", limit, whole=True)
+                if self._pass and isinstance(awaitables, (list, tuple)):
+                    self._pass.unawaited.hand_over(awaitables)
             try:
                 for awaitable in awaitables:
                     self._spawn(awaitable)
@@ -95,6 +97,8 @@ class FanOut:
             waiter.set_result(None)
 
     def _cancel_all(self) -> None:
+        if self._pass:
+            self._pass.unawaited.excuse()
         for index, (task, awaitable) in list(self._running.items()):
             task.cancel()
             if inspect.getcoroutinestate(task.get_coro()) == inspect.CORO_CREATED:  # type: ignore[arg-type]

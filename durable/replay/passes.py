@@ -19,6 +19,7 @@ from durable.replay.errors import ActivityTraceback
 from durable.replay.history import Entry, History
 from durable.replay.rule import Judge, Matcher
 from durable.replay.stacks import awaiting, caller
+from durable.replay.unawaited import Unawaited
 from journal import codec
 from journal.records import Log
 from sandbox import STRAND, DeterminismError, Loop, Strand, Timer, unguarded
@@ -69,6 +70,7 @@ class Pass:
         self.loop = Loop(self)  # type: ignore[abstract]
         self.matcher = Matcher(setting.history, self.loop, judge, setting.spoken_for)
         self.violation: BaseException | None = None
+        self.unawaited = Unawaited(self.loop)
         self.raised: list[tuple[BaseException, Entry]] = []
         """The failures that were delivered."""
         self.siblings: list[tuple[BaseException, list[BaseException]]] = []
@@ -114,15 +116,15 @@ class Pass:
 
     def drain(self) -> None:
         matcher, done = self.matcher, self.main.done
-        if not matcher.hits:
-            return
-        self._is_draining = True
-        try:
-            with self.loop:
-                while self.violation is None and not done() and matcher.deliver_next() and matcher.hits:
-                    pass
-        finally:
-            self._is_draining = False
+        if matcher.hits:
+            self._is_draining = True
+            try:
+                with self.loop:
+                    while self.violation is None and not done() and matcher.deliver_next() and matcher.hits:
+                        pass
+            finally:
+                self._is_draining = False
+        self.violation = self.violation or self.unawaited.fault()
 
     def close(self) -> None:
         self.loop.close()
@@ -140,6 +142,7 @@ class Pass:
             try:
                 await future
             except asyncio.CancelledError:
+                self.unawaited.excuse(call)
                 self._drop(call)
                 raise
         failure = call.entry.end.failure  # type: ignore[union-attr]
@@ -148,6 +151,7 @@ class Pass:
         error = call.action.decode_error(failure, call.outcome.error if call.outcome else None)
         if failure.traceback:
             error.__cause__ = ActivityTraceback(f"in {call.action.name}\n{failure.traceback.rstrip()}")
+        self.unawaited.excuse(call)
         self.raised.append((error, call.recorded))
         self.matcher.failures.add(call.recorded.ended)
         raise error
