@@ -44,8 +44,8 @@ def unpack(run: str, frames: Iterable[tuple[int, int, bytes]], at_least: int, ba
 
     def damaged(why: str) -> JournalDamaged:
         return JournalDamaged(
-            f"run {run!r} is damaged at record {base + len(records)}: {why}. "
-            "Restore the journal from a backup, or start the run under another id."
+            f"run {run!r} is damaged at record {base + len(records)}: {why}",
+            "Restore the journal from a backup, or start the run under another id.",
         )
 
     for position, checksum, data in frames:
@@ -85,5 +85,5 @@ def unpack_letter(run: str, number: int, packed: bytes) -> Letter:
                 letter.number = number
                 return letter
     raise JournalDamaged(
-        f"letter {number} in the inbox of run {run!r} is damaged. Restore the journal from a backup."
+        f"letter {number} in the inbox of run {run!r} is damaged", "Restore the journal from a backup."
     )

@@ -26,6 +26,8 @@ from sandbox import STRAND, DeterminismError, Loop, Strand, Timer, unguarded
 
 SCOPE: ContextVar[tuple[str, ...]] = ContextVar("scope", default=())
 """The phases and groups around the running code. For display only."""
+ONCE_CALLS: ContextVar[tuple[list[Call], ...]] = ContextVar("once_calls", default=())
+"""Each `once` call that the running code makes is added to these, for callers that might repeat that code."""
 
 _SLEEP = Action("sleep", "sleep", ("seconds",))
 _TIMEOUT = Action("timeout", "timeout", ("seconds",))
@@ -134,6 +136,9 @@ class Pass:
     async def make(self, call: Call) -> Any:
         if self.loop.closing:
             raise asyncio.CancelledError
+        if call.action.effect == "once":
+            for made in ONCE_CALLS.get():
+                made.append(call)
         if code := call.source or call.action.code:
             fingerprint = self.setting.fingerprints.get(code) or self._take_fingerprint(code)
             call.code, call.code_parts = fingerprint.digest, fingerprint.parts

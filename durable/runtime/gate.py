@@ -132,7 +132,7 @@ class Fleet(Barrier):
                 await asyncio.sleep(_STALE_AFTER)
                 continue
             if calls:
-                await self._let_in(calls, self._clock.now() + wait)
+                await self._let_in(calls, self._clock.steady() + wait)
             elif waiting:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_ASK_AGAIN):
@@ -143,14 +143,14 @@ class Fleet(Barrier):
 
     async def _let_in(self, calls: int, first: float) -> None:
         for turn in (first + number * self._interval for number in range(calls)):
-            if turn > self._clock.now():
+            if (left := turn - self._clock.steady()) > 0:
                 due = asyncio.Event()
-                alarm = Alarm(self._clock, turn, due.set)
+                alarm = Alarm(self._clock, self._clock.now() + left, due.set)
                 try:
                     await due.wait()
                 finally:
                     alarm.cancel()
-            if self._clock.now() - turn > max(_STALE_AFTER, self._interval):
+            if self._clock.steady() - turn > max(_STALE_AFTER, self._interval):
                 return  # the process has stood still, and others have had these turns
             self._has_leave = True
             self.wake()

@@ -18,7 +18,7 @@ from journal.loads import Loads
 from journal.parameters import as_json
 from journal.postgres.address import Address
 from journal.postgres.batch import Batch, rings
-from journal.postgres.link import FAULTS, Link, Server, Unreachable
+from journal.postgres.link import Link, Server, Unreachable
 from journal.postgres.presence import Presence
 from journal.postgres.schema import prepare
 from journal.postgres.statements import Statements
@@ -46,15 +46,8 @@ class PostgresStore:
     @classmethod
     async def open(cls, url: str, *, create: bool = True) -> PostgresStore:
         server = Server(Address.parse(url))
-        try:
-            db = await server.connect()
-            try:
-                await prepare(db, server.address, create=create)
-            except BaseException:
-                db.terminate()
-                raise
-        except FAULTS as error:
-            raise server.explain(error) from None
+        async with server.opening() as db:
+            await prepare(db, server.address, create=create)
         store = cls(server)
         store._link.adopt(db)
         return store
