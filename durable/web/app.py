@@ -14,6 +14,7 @@ from durable.runtime.connection import connect
 from durable.web.console import Console, Here, Settings, needs
 from durable.web.gate import Gate
 from durable.web.page import add_page
+from durable.web.rehearsal import rehearse
 from durable.web.replies import Json, Refused, refusal
 from durable.web.routes import actions, graphs, inbox, runs, starting
 from durable.web.tokens import Token
@@ -26,8 +27,10 @@ _STATUSES = {UsageError: 400, UnicodeEncodeError: 400, RunBusy: 409, JournalErro
 async def open_app(settings: Settings) -> AsyncIterator[ASGIApp]:
     async with connect(settings.journal) as connection:
         app = _routed()
+        first_visit = [*add_page(app), "/api/runs", "/api/inbox", "/api/workflows", "/api/session"]
         console = app.state.console = Console(settings, connection)
         try:
+            await rehearse(app, settings.tokens[0], first_visit)
             yield Gate(app, settings.tokens, settings.hosts)
         finally:
             await console.close()
@@ -47,7 +50,6 @@ def _routed() -> FastAPI:
     for module in runs, inbox, actions, starting, graphs:
         app.include_router(module.router, prefix="/api")
     app.get("/api/session", tags=["session"])(session)
-    add_page(app)
     for kind in Refused, HTTPException, RequestValidationError, *_STATUSES:
         app.add_exception_handler(kind, _explain)
     return app

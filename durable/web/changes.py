@@ -33,6 +33,8 @@ def as_of(run: RunView, attempt: int) -> RunView:
     if not (later := history.attempts[ran[attempt - 1] + 1 :]):
         return run
     end = later[0].position
+    if ending := history.attempts[ran[attempt - 1]].end:  # a fork reopens its call after the source's end
+        end = next(at for at in range(end, 0, -1) if history.records[at - 1] is ending)
     while type(history.records[end - 1]) in (Launch, Blob):  # an attempt's arguments come just before it
         end -= 1
     return RunView(run.id, History(history.records[:end], history.base))

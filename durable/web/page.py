@@ -17,7 +17,8 @@ STATIC = Path(__file__).with_name("static").resolve()
 _NAMED = re.compile(r'<link rel="stylesheet" href="(.+?)">|<script (type="module" )?src="(.+?)"></script>')
 
 
-def add_page(app: FastAPI) -> None:
+def add_page(app: FastAPI) -> list[str]:
+    """Gives the paths that a browser asks for to show it."""
     # The address of the other files changes when they do, so a browser may keep them for good.
     files = sorted(path for path in STATIC.rglob("*") if path.is_file())
     folder = f"static/{sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:12]}"
@@ -30,6 +31,7 @@ def add_page(app: FastAPI) -> None:
         return HTMLResponse(body, headers={"Content-Security-Policy": policy})
 
     app.mount(f"/{folder}", StaticFiles(directory=STATIC))
+    return ["/", f"/{folder}/icon.svg"]
 
 
 def _read(name: str) -> str:

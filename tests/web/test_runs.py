@@ -197,6 +197,7 @@ async def test_a_fork_of_a_fork_names_the_nearest_source_and_the_calls_that_ran_
         {"source": odd, "attempts": 1},
     ]
     assert [server.get(f"/runs/leaf/calls/{id}")["inherited"] for id in (kept, again)] == [True, False]
+    assert server.get(f"/runs/leaf/calls/{again}", attempt=1)["result"] == "did b"
 
 
 def test_a_run_is_paused_resumed_and_cancelled_and_only_assignees_approve(server):

@@ -37,11 +37,11 @@ export async function api(address, method = "GET", body = undefined) {
 export const post = (address, body = {}) => api(address, "POST", body).finally(() => dispatchEvent(new Event("acted")));
 
 // Loads `address`: again when `version` changes, after any action, and `every` so many ms while the page shows.
-// With `sticky`, the last data stays while another address loads.
-export function useApi(address, { every, version, sticky } = {}) {
+// With `sticky`, the last data stays while another address loads. With `minor`, the page is painted first.
+export function useApi(address, { every, version, sticky, minor } = {}) {
   const [state, setState] = useState({});
   const reload = useRef(null);
-  // Not `useEffect`, which would hold each request back until the next paint.
+  // Not `useEffect`, which would hold every request back until the next paint.
   useLayoutEffect(() => {
     if (!address) return undefined;
     let timer, data, isOver, isLoading, isWanted;
@@ -62,7 +62,9 @@ export function useApi(address, { every, version, sticky } = {}) {
       else if (every && !document.hidden) timer = setTimeout(load, Math.max(every, 10 * (performance.now() - began)));
     }
     const wake = () => every && !document.hidden && load();
-    (reload.current = { load, version }).load();
+    reload.current = { load, version };
+    if (minor) requestAnimationFrame(() => setTimeout(() => isOver || load()));
+    else load();
     addEventListener("acted", wake);
     document.addEventListener("visibilitychange", wake);
     return () => {

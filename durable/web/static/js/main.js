@@ -37,7 +37,7 @@ function Page({ route: { page, name, query }, can }) {
 }
 
 function Sidebar({ page, session }) {
-  const asking = useApi("/inbox?limit=0", { every: 3000 }).data?.total;
+  const asking = useApi("/inbox?limit=0", { every: 3000, minor: true }).data?.total;
   const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "auto");
   useEffect(() => localStorage.setItem("theme", (document.documentElement.dataset.theme = theme)), [theme]);
   const link = (name, text, badge) => html`

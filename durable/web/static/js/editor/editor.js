@@ -70,7 +70,7 @@ export function Editor({ name, can }) {
       <header>
         <h1><a class="muted" href="#/workflows">Workflows</a><span class="muted"> / </span>${name}</h1>
         <code class="muted" title=${file.disk.file}>${baseName(file.disk.file)}${file.isDirty && " · unsaved"}</code>
-        ${canWrite && html`<${Status} state=${ahead ? "pending" : problems.length ? "failed" : "success"} text=${ahead ? "checking" : problems.length ? count(problems.length, "problem") : "valid"} />`}
+        ${canWrite && (ahead || text !== "") && html`<${Status} state=${ahead ? "pending" : problems.length ? "failed" : "success"} text=${ahead ? "checking" : problems.length ? count(problems.length, "problem") : "valid"} />`}
         <span class="grow" />
         <span class="segments">${view("Canvas", false)}${view("Source", true)}</span>
         ${

@@ -12,12 +12,13 @@ export function Runs({ query: { search, status, workflow, cursor }, can }) {
     every: 1000,
     sticky: true,
   });
-  const offered = useApi("/workflows").data?.workflows ?? [];
+  const offered = useApi(data && "/workflows", { minor: true }).data?.workflows ?? [];
   const runs = data?.runs ?? [];
   const resting = runs.filter((run) => run.status !== "running");
   const savings = useApi(resting.length > 0 && withQuery("/savings", { id: resting.map((run) => run.id) }), {
     version: String(resting.map((run) => run.updated)),
     sticky: true,
+    minor: true,
   }).data;
   const names = new Set(
     [workflow, ...offered.map((each) => each.name), ...runs.map((run) => run.workflow)].filter(Boolean),
