@@ -9,6 +9,10 @@ class NoJournal(JournalError):
 class JournalDamaged(JournalError):
     """A run's records are not as they were written."""
 
+    def __init__(self, why: str, remedy: str = "") -> None:
+        super().__init__(f"{why}. {remedy}" if remedy else why)
+        self.why = why
+
 
 class RunBusy(Exception):
     """Another attempt owns the run."""
@@ -27,8 +31,8 @@ def too_new(journal: object, version: int, known: int) -> JournalError:
 
 def damaged(journal: object, why: object) -> JournalDamaged:
     return JournalDamaged(
-        f"the journal {journal} is damaged ({why}). Restore it from a backup, or see what is left with "
-        "`durable verify`."
+        f"the journal {journal} is damaged ({why})",
+        "Restore it from a backup, or see what is left with `durable verify`.",
     )
 
 

@@ -2,8 +2,10 @@
 
 import os
 import re
+from importlib import import_module
 
 from journal.errors import JournalError
+from journal.extras import needs_extra
 from journal.store import DEFAULT_FOLDER
 
 POSTGRES_SCHEMES = ("postgresql", "postgres")
@@ -32,6 +34,22 @@ def anchored(location: str) -> str:
         raise JournalError(
             f"cannot find the journal {location}: the working folder has been deleted. Change to one that exists."
         ) from None
+
+
+def is_postgres(location: str) -> bool:
+    """Else it is a file. Raises JournalError for any other URL, or if the driver is missing."""
+    scheme, is_url, _ = anchored(location).partition("://")  # the rest of a URL may hold a password
+    if not is_url:
+        return False
+    if scheme not in POSTGRES_SCHEMES:
+        raise JournalError(
+            f"a journal is a file path or a postgresql:// URL; {scheme}:// URLs are not supported"
+        )
+    try:
+        import_module("asyncpg")
+    except ModuleNotFoundError as error:
+        raise JournalError(needs_extra("a PostgreSQL journal", "postgres", error)) from None
+    return True
 
 
 def is_plain_url(url: str) -> bool:

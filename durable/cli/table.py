@@ -28,6 +28,7 @@ COMMANDS = {
     "check": Listing("Check new code against the unfinished runs, or check a graph.", runs_workflows=True),
     "gc": Listing("Remove old finished runs."),
     "rm": Listing("Remove runs."),
+    "verify": Listing("Check the journal, and say which runs are whole."),
     "export": Listing("Write runs as JSON Lines."),
     "import": Listing("Read runs that were exported."),
     "move": Listing("Move a SQLite journal into PostgreSQL."),

@@ -33,12 +33,20 @@ class Clock:
     def now(self) -> float:
         return time.time()
 
+    def steady(self) -> float:
+        """For lengths of time. It does not jump when the wall clock is set."""
+        return time.monotonic()
+
     def nap(self, seconds: float, callback: Callable[[], None]) -> asyncio.Handle:
         return asyncio.get_running_loop().call_later(min(seconds, _LONGEST_NAP), callback)
 
 
 class Alarm:
-    """Calls back at a time on the wall clock. A patient alarm adds the time that workflow code stalls."""
+    """Calls back at a time on the wall clock, and no later if that clock is then set back.
+
+    A patient alarm is for a timeout, so it counts only the time in which a call could work: not a jump of the wall
+    clock, a suspended machine, or workflow code that stalls.
+    """
 
     def __init__(
         self, clock: Clock, due: float, callback: Callable[[], None], *, patient: bool = False
@@ -47,11 +55,17 @@ class Alarm:
         self._clock = clock
         self._callback = callback
         self._stalled = clock.stalled if patient else None
-        self._handle = clock.nap(due - clock.now(), self._check)
+        seconds = due - clock.now()
+        self._end = clock.steady() + seconds
+        self._handle = clock.nap(seconds, self._check)
 
     def _check(self) -> None:
         clock = self._clock
-        left = self.due - clock.now() + (0 if self._stalled is None else clock.stalled - self._stalled)
+        left = self._end - clock.steady()
+        if self._stalled is None:
+            left = min(left, self.due - clock.now())
+        else:
+            left += clock.stalled - self._stalled
         if left > 0:
             self._handle = clock.nap(left, self._check)
         else:

@@ -34,6 +34,8 @@ class _Share(msgspec.Struct, array_like=True):
 class _Account(msgspec.Struct, array_like=True):
     shares: dict[str, _Share] = {}
     next_turn: float = 0.0
+    planned: float = 0.0
+    """When `next_turn` was set. If that is later than now, the clock has been set back."""
 
 
 class Grant(NamedTuple):
@@ -61,9 +63,9 @@ class Ledger:
             if self._limit:
                 await self._forget_the_dead(account, me)
                 calls = _take_slots(account.shares, me, self._limit, running, calls, now)
-            first = max(now, account.next_turn) if self._rate else now
+            first = max(now, account.next_turn - max(0, account.planned - now)) if self._rate else now
             if self._rate and calls:
-                account.next_turn = first + calls / self._rate
+                account.next_turn, account.planned = first + calls / self._rate, now
             changed = msgspec.msgpack.encode(account)
             if changed == state or await self._store.swap_quota(self._name, version, changed):
                 return Grant(calls, first - now)
@@ -83,9 +85,11 @@ def _take_slots(shares: dict[str, _Share], me: str, limit: int, running: int, wa
     mine = shares.setdefault(me, _Share())
     since = mine.since if mine.wanted else now
     others = [share for owner, share in shares.items() if owner != me]
-    promised = sum(each.wanted for each in others if each.since < since and now - each.asked < _PLACE_KEPT)
+    promised = sum(
+        each.wanted for each in others if each.since < since and abs(now - each.asked) < _PLACE_KEPT
+    )
     taken = max(0, min(wanted, limit - running - promised - sum(each.held for each in others)))
-    asked = now if now - mine.asked > _PLACE_KEPT / 2 else mine.asked
+    asked = now if abs(now - mine.asked) > _PLACE_KEPT / 2 else mine.asked
     shares[me] = _Share(running + taken, wanted - taken, now if taken else since, asked)
     if not running and not wanted:
         del shares[me]

@@ -47,7 +47,9 @@ async def _read(call: Call, seconds: float | None, around: Surroundings, gate: G
         return (await read_again([call], around, gate))[0]
     try:
         async with asyncio.timeout(None) as scope:
-            alarm = Alarm(around.clock, around.clock.now() + seconds, lambda: scope.reschedule(0))
+            alarm = Alarm(
+                around.clock, around.clock.now() + seconds, lambda: scope.reschedule(0), patient=True
+            )
             try:
                 return (await read_again([call], around, gate))[0]
             finally:

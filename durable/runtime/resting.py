@@ -45,14 +45,19 @@ class Lingering:
         self.alarm: Alarm | None = None
         self._clock = clock
         self._wake = wake
+        self._has_rung = False
 
     def has_lasted(self, seconds: float) -> bool:
         if not seconds:
             return True
-        self.alarm = self.alarm or Alarm(self._clock, self._clock.now() + seconds, self._wake)
-        return self._clock.now() >= self.alarm.due
+        self.alarm = self.alarm or Alarm(self._clock, self._clock.now() + seconds, self._ring)
+        return self._has_rung
+
+    def _ring(self) -> None:
+        self._has_rung = True
+        self._wake()
 
     def stop(self) -> None:
         if self.alarm:
             self.alarm.cancel()
-        self.alarm = None
+        self.alarm, self._has_rung = None, False

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _LOOK_AGAIN_AFTER = 1.0
 _RETRY_AFTER = 5.0
+_CLOCKS_DIFFER_BY = 60.0
 _UNDER_WAY = ("queued", "running", "waiting", "interrupted")
 """Not paused or blocked: a run that a person has to see to must not stop the schedule unnoticed."""
 
@@ -48,6 +49,7 @@ class _Keeper:
         self._mark = f"schedule:{workflow.name}:{' '.join(self._cron.expression.split())}:{self._cron.tz}"
         self._any_mark = f"schedule:{workflow.name}"
         self._began = self._clock.now()
+        self._is_behind = False
         try:
             self._request(self._began)
         except (UsageError, UnstorableError) as error:
@@ -72,6 +74,9 @@ class _Keeper:
     async def _step(self) -> float | None:
         """Deal with one tick, if any is due. Gives the time to look again, or None if no tick is left."""
         cron, done, now = self._cron, await self._done(), self._clock.now()
+        if (is_behind := done > now + _CLOCKS_DIFFER_BY) and not self._is_behind:
+            self._warn("the clock is behind this schedule, which starts nothing until after this tick", done)
+        self._is_behind = is_behind
         first = next(cron.after(done), None)
         if first is None or first > now:
             return first

@@ -22,6 +22,8 @@ class JumpingClock(Clock):
     def now(self) -> float:
         return time.monotonic() + self._offset
 
+    steady = now
+
     def nap(self, seconds: float, callback: Callable[[], None]) -> asyncio.Handle:
         handle = asyncio.Handle(callback, (), asyncio.get_running_loop())
         heappush(self._naps, (self.now() + seconds, next(self._order), handle, callback))

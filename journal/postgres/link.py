@@ -9,12 +9,13 @@ from __future__ import annotations
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
 
-from journal.errors import JournalDamaged, JournalError
+from journal.errors import JournalError, damaged, disk_full
 from journal.postgres.address import Address, malformed
 
 if TYPE_CHECKING:
@@ -68,14 +69,25 @@ class Server:
         self.is_pooled = True
         return await self.connect()
 
+    @asynccontextmanager
+    async def opening(self) -> AsyncIterator[Db]:
+        """A first connection, which stays open unless the block fails."""
+        try:
+            db = await self.connect()
+            try:
+                yield db
+            except BaseException:
+                db.terminate()
+                raise
+        except FAULTS as error:
+            raise self.explain(error) from None
+
     def explain(self, error: Exception) -> JournalError:
         name, why = self.address.name, reason(error)
         if isinstance(error, asyncpg.DiskFullError):
-            return JournalError(
-                f"the disk that holds {name} is full. What was recorded is intact: make room, then resume."
-            )
+            return disk_full(name)
         if isinstance(error, asyncpg.DataCorruptedError | asyncpg.IndexCorruptedError):
-            return JournalDamaged(f"the journal {name} is damaged ({why}). Restore it from a backup.")
+            return damaged(name, why)
         if isinstance(error, asyncpg.InvalidPasswordError):
             why += ". Give the password in the URL, in PGPASSWORD or in ~/.pgpass."
         return JournalError(f"cannot use the journal {name}: {why}")

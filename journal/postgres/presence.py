@@ -26,7 +26,13 @@ if TYPE_CHECKING:
 
 _RENEWALS_A_LEASE = 4
 _FAREWELL = 2.0
+_ENDED = 0.0, 0.0
 _present: WeakSet[Presence] = WeakSet()
+
+
+def _has_passed(moment: tuple[float, float]) -> bool:
+    """On either clock: the wall clock can be set back, and the other stands still while the machine is suspended."""
+    return time.time() >= moment[0] or time.monotonic() >= moment[1]
 
 
 class Presence:
@@ -38,15 +44,15 @@ class Presence:
         self._hear = hear
         self._home = asyncio.get_running_loop()
         self._thread: threading.Thread | None = None
-        self._lease = 0, 0.0
-        """The term, and when it ends on the wall clock, which goes on while the machine is suspended."""
+        self._lease = 0, _ENDED
+        """The term, and when it ends."""
         self._failure = "the server did not answer in time"
         self._is_leaving = False
         self._has_left = asyncio.Event()
 
     def term(self) -> int | None:
         term, end = self._lease
-        return term if self._thread is None or time.time() < end else None
+        return term if self._thread is None or not _has_passed(end) else None
 
     async def establish(self) -> None:
         """Returns when others can see that this owner is alive."""
@@ -98,7 +104,7 @@ class Presence:
                     await self._hold(db)
                     return
                 finally:
-                    self.descriptor, self._lease = None, (self._lease[0], 0.0)
+                    self.descriptor, self._lease = None, (self._lease[0], _ENDED)
                     db.terminate()
             except (*FAULTS, JournalError) as error:
                 self._failure = reason(error)
@@ -119,10 +125,10 @@ class Presence:
                 await db.add_listener(self._server.address.schema, self._on_ring)
         while not self._is_leaving:
             self._stirred.clear()
-            sent = time.time()
+            until = time.time() + lease, time.monotonic() + lease
             await db.execute(self._sql.renew, self.name, lock, lease, timeout=lease / 2)
             term, end = self._lease
-            self._lease = term + (time.time() >= end), sent + lease
+            self._lease = term + _has_passed(end), until
             with suppress(TimeoutError):
                 async with asyncio.timeout(lease / _RENEWALS_A_LEASE):
                     await self._stirred.wait()

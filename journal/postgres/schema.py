@@ -34,6 +34,19 @@ END $migrate$
 """
 
 
+async def format_of(db: Db, address: Address, *, create: bool) -> int:
+    """0 if there is no journal yet, and one may be created."""
+    try:
+        version: int = await db.fetchval(f'SELECT version FROM "{address.schema}".durable_format')
+    except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
+        if not create:
+            raise NoJournal(f"there is no journal at {address.name}") from None
+        return 0
+    if version > FORMAT_VERSION:
+        raise too_new(address.name, version, FORMAT_VERSION)
+    return version
+
+
 async def prepare(db: Db, address: Address, *, create: bool) -> None:
     schema = f'"{address.schema}"'
     if (isolation := await db.fetchval("SHOW transaction_isolation")) != "read committed":
@@ -41,15 +54,7 @@ async def prepare(db: Db, address: Address, *, create: bool) -> None:
             f"{address.name} begins transactions as {isolation}. Behind a pooler, a journal needs: "
             "ALTER ROLE ... SET default_transaction_isolation = 'read committed'"
         )
-    try:
-        version = await db.fetchval(f"SELECT version FROM {schema}.durable_format")
-    except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
-        if not create:
-            raise NoJournal(f"there is no journal at {address.name}") from None
-        version = 0
-    if version > FORMAT_VERSION:
-        raise too_new(address.name, version, FORMAT_VERSION)
-    for before in range(version, FORMAT_VERSION):
+    for before in range(await format_of(db, address, create=create), FORMAT_VERSION):
         step = files(__package__).joinpath(MIGRATIONS[before]).read_text("utf-8").replace("{schema}", schema)
         try:
             await db.execute(_MIGRATE.format(name=address.schema, schema=schema, before=before, step=step))

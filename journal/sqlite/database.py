@@ -19,19 +19,27 @@ from journal.sqlite.pins import JournalPins
 
 BUSY_SECONDS = 30.0
 _OLDEST_SQLITE = 3, 35  # for RETURNING
+_WRITING, _BESIDE_WRITERS = "mode=rw", "mode=ro&readonly_shm=1"
+_WITHOUT_LOCKS = f"mode=ro&vfs={'win32' if sys.platform == 'win32' else 'unix'}-none"
 
 
 class Database:
-    def __init__(self, path: Path, connection: aiosqlite.Connection, pins: JournalPins) -> None:
+    def __init__(self, path: Path, connection: aiosqlite.Connection, pins: JournalPins, options: str) -> None:
         self.path = path
         self.connection = connection
         self.files = OpenFiles(path)
         self.loss = pins.loss
+        self.takes_locks = options in (_WRITING, _BESIDE_WRITERS)
         self._pins = pins
 
     @classmethod
-    async def open(cls, location: str, *, create: bool, to_inspect: bool = False) -> Database:
-        """`to_inspect`, it makes and changes no file, and bears with a damaged log."""
+    async def open(
+        cls, location: str, *, create: bool, to_inspect: bool = False, lenient: bool = False
+    ) -> Database:
+        """`to_inspect`, it makes and changes no file, and bears with a damaged log.
+
+        If `lenient`, SQLite reads what it can of a file that is cut short, or whose schema is damaged.
+        """
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise JournalError(
                 f"a journal needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
@@ -49,20 +57,22 @@ class Database:
                 on_failure.callback(pins.leave)
                 if pins.loss and not to_inspect:
                     raise pins.loss
-                options, first = _reading(path) if only_reads else ("mode=rw", "")
+                options = _reading(path) if only_reads else _WRITING
                 connection = await aiosqlite.connect(
                     f"{path.as_uri()}?{options}", uri=True, isolation_level=None, timeout=BUSY_SECONDS
                 )
                 on_failure.push_async_callback(connection.close)
-                if first:
-                    await connection.executescript(first)
+                if options == _WITHOUT_LOCKS:  # keeps the log's index in memory
+                    await connection.executescript("PRAGMA locking_mode = EXCLUSIVE")
+                if lenient:
+                    await connection.executescript("PRAGMA writable_schema = ON")
                 await _prepare(connection, path, only_reads)
                 if not only_reads:
                     pins.hold()
                 on_failure.pop_all()
         except FAULTS as error:
             raise explain(error, path) from None
-        return cls(path, connection, pins)
+        return cls(path, connection, pins, options)
 
     async def query(self, statement: str, *parameters: object) -> list[Any]:
         try:
@@ -90,14 +100,11 @@ class Database:
                 self._pins.leave()
 
 
-def _reading(path: Path) -> tuple[str, str]:
-    """The options, and a first statement. With `mode=ro` alone, SQLite makes the log and its index or fails."""
+def _reading(path: Path) -> str:
+    """With `mode=ro` alone, SQLite would make the log and its index, or fail where it cannot."""
     if beside(path, "shm").exists() and beside(path, "wal").exists():
-        return "mode=ro&readonly_shm=1", ""
-    if not size_of(beside(path, "wal")):
-        return "immutable=1", ""
-    without_locks = "win32-none" if sys.platform == "win32" else "unix-none"
-    return f"mode=ro&vfs={without_locks}", "PRAGMA locking_mode = EXCLUSIVE"  # keeps the index in memory
+        return _BESIDE_WRITERS
+    return _WITHOUT_LOCKS if size_of(beside(path, "wal")) else "immutable=1"
 
 
 async def _prepare(connection: aiosqlite.Connection, path: Path, only_reads: bool) -> None:

@@ -14,6 +14,8 @@ _INTACT = "What was recorded is intact"
 def explain(error: Exception, path: Path) -> JournalError:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return disk_full(path)
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        return read_only(path)
     if isinstance(error, UnicodeDecodeError) or str(error).startswith("Could not decode"):
         return damaged(path, "it holds text that is not UTF-8")
     match getattr(error, "sqlite_errorcode", 0) & 0xFF:
@@ -47,6 +49,7 @@ def read_only(path: Path) -> JournalError:
 
 def lost_commits(path: Path, why: str) -> JournalDamaged:
     return JournalDamaged(
-        f"the journal {path} has lost its latest commits: {why}. Restore it from a backup. Or delete "
-        f"{path.name}-shm to go on without them: calls that they recorded will run again, `once` calls too."
+        f"the journal {path} has lost its latest commits: {why}",
+        f"Restore it from a backup. Or delete {path.name}-shm to go on without them: the calls that they recorded "
+        "will run again, `once` calls too.",
     )

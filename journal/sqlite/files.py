@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from journal.errors import JournalError, NoJournal
-from journal.sqlite.errors import not_a_database
+from journal.sqlite.errors import explain, not_a_database, read_only
 from journal.store import DEFAULT_FOLDER
 
 _MOUNTS = "/proc/self/mountinfo"
@@ -28,7 +28,12 @@ def find_file(location: str, *, create: bool) -> Path:
         except FileNotFoundError:
             if not create:
                 raise NoJournal(f"there is no journal at {path}") from None
-            _create_private(path)
+            try:
+                _create_private(path)
+            except OSError as error:
+                raise (
+                    read_only(path) if isinstance(error, PermissionError) else explain(error, path)
+                ) from None
             return path
     except (OSError, ValueError) as error:
         raise JournalError(
@@ -113,8 +118,14 @@ def _create_private(path: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for each in new:
             _sync(each.parent)
-        with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
-            file.write(os.fsencode(f"/.gitignore\n/{path.name}*\n"))
+        try:
+            with suppress(FileExistsError), open(folder / ".gitignore", "xb") as file:
+                file.write(os.fsencode(f"/.gitignore\n/{path.name}*\n"))
+        except OSError:  # as on a full disk: the next try must not take this step for done
+            (folder / ".gitignore").unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.rmdir()
+            raise
     # Closing a descriptor drops this process's locks on the file, so only its creator may have one.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

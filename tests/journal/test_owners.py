@@ -7,7 +7,7 @@ import pytest
 
 from durable import RunBusy
 from journal.sqlite.pins import Pin
-from tests.runtime.kit import begun, hold, kill_in, opened, ran, release, run, script, step
+from tests.runtime.kit import begun, hold, kill_in, opened, ran, release, run, script, step, until
 
 OWNERS = Path(".durable/journal.db-owners")
 
@@ -40,7 +40,12 @@ async def test_a_name_that_is_no_owner_s_is_dead_and_removes_nothing(owner):
     assert Path(".durable/journal.db").exists()
 
 
-async def test_a_child_that_outlives_a_killed_owner_does_not_hold_its_run(project):
+@pytest.mark.parametrize("journal", ["sqlite", "postgres"], indirect=True)
+async def test_a_killed_owner_s_run_is_free_at_once_though_a_forked_child_lives_on(
+    project, journal, monkeypatch
+):
+    if "://" in journal:
+        monkeypatch.setenv("DURABLE_JOURNAL", f"{journal}&lease=3600")
     flow = script(
         project,
         """
@@ -59,8 +64,10 @@ async def test_a_child_that_outlives_a_killed_owner_does_not_hold_its_run(projec
     )
     # The child lives until the test's end closes its stdin.
     kill_in("a", project, flow, stdin=subprocess.PIPE)
+    async with opened() as store:
+        await until(store.recover)
     assert project.python(flow).stdout == "a\n"
-    assert os.listdir(OWNERS) == []
+    assert list(Path().glob("journal.db-owners/*")) == []
 
 
 async def test_a_run_is_owned_under_every_name_of_its_journal(project):

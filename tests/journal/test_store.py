@@ -13,7 +13,8 @@ import pytest
 import durable
 from journal import JournalDamaged, JournalError, frames, open_store
 from journal.records import Blob
-from journal.sqlite import FORMAT_VERSION
+from tests.faults.kit import JOURNAL, sql
+from tests.faults.kit import abc as main
 from tests.runtime.kit import (
     begun,
     hold,
@@ -25,22 +26,10 @@ from tests.runtime.kit import (
     run,
     script,
     start,
-    step,
     stop,
     traced,
     write_journal,
 )
-
-JOURNAL = Path(".durable/journal.db")
-
-
-def sql(statement, path=JOURNAL):
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
-
-
-async def main():
-    return [await step(name) for name in "abc"]
 
 
 async def test_a_commit_too_large_for_one_frame_is_split(monkeypatch):
@@ -61,18 +50,11 @@ async def test_a_file_that_is_no_journal_is_refused_and_left_alone(content):
 
 
 async def test_another_program_s_database_is_refused_and_left_alone():
-    sql("CREATE TABLE users (name)", "app.db")
+    sql("CREATE TABLE users (name)", path="app.db")
     before = Path("app.db").read_bytes()
     with pytest.raises(JournalError, match="another program's"):
         await run(main, journal="app.db")
     assert Path("app.db").read_bytes() == before
-
-
-async def test_a_journal_from_a_newer_version_is_refused():
-    await run(main)
-    sql(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
-    with pytest.raises(JournalError, match="newer version"):
-        await run(main)
 
 
 @pytest.mark.parametrize(
@@ -188,16 +170,6 @@ async def test_a_run_outlasts_the_loss_of_its_row_and_a_resume_restores_that(dam
     await run(main)
     assert ran() == list("abc")
     assert sql("SELECT id, status, calls FROM runs") == [("r", "success", 3)]
-
-
-@pytest.mark.parametrize("length", [50, 100, 4096, 8192, -4096])
-async def test_a_truncated_file_is_an_error(length):
-    await run(main)
-    ran()
-    JOURNAL.write_bytes(JOURNAL.read_bytes()[:length])
-    with pytest.raises(JournalError):
-        await run(main)
-    assert ran() == []
 
 
 async def test_a_write_waits_while_another_program_holds_the_lock():

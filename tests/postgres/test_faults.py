@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import signal
-import subprocess
 import threading
 import time
 
@@ -18,7 +17,6 @@ from tests.postgres.fixtures import skipped_if_missing
 from tests.runtime.kit import (
     begun,
     hold,
-    kill_in,
     opened,
     ran,
     records,
@@ -168,29 +166,6 @@ async def test_an_answer_that_comes_after_a_takeover_begins_no_call(proxy, flaky
     with pytest.raises(RunBusy, match="was taken"):
         await stale
     assert ran() == ["first", "second", "third"]
-
-
-async def test_a_killed_owner_s_run_is_free_at_once_though_a_forked_child_lives_on(project, url, monkeypatch):
-    monkeypatch.setenv("DURABLE_JOURNAL", f"{url}&lease=3600")
-    flow = script(
-        project,
-        """
-        import os
-
-        @activity
-        async def forks():
-            if not os.fork():
-                os.read(0, 1)
-                os._exit(0)
-
-        async def main():
-            await forks()
-            return await step("a")
-        """,
-    )
-    kill_in("a", project, flow, stdin=subprocess.PIPE)
-    async with opened() as store:
-        await until(store.recover)
 
 
 @pytest.mark.parametrize("way", ["url", "pooled_url"])

@@ -205,6 +205,8 @@ class ManualClock(Clock):
     def now(self):
         return self._time
 
+    steady = now
+
     def nap(self, seconds, callback):
         loop = asyncio.get_running_loop()
         if seconds <= 0:
