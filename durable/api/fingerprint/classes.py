@@ -11,6 +11,7 @@ from typing import Any
 from .callables import is_code, layers
 from .project import is_project, namespace_of
 from .source import Syntax
+from .values import Description
 
 
 def assignments(statements: list[Syntax]) -> list[tuple[str, Syntax]]:
@@ -110,3 +111,16 @@ def _descendants(cls: type) -> list[type]:
         seen.update(map(id, children))
         found += children
     return found
+
+
+def classes_with_attributes(description: Description) -> list[type]:
+    """The project's classes of which the value holds instances."""
+    held = set(map(id, description.functions))
+    return [
+        cls
+        for cls in description.code
+        if isinstance(cls, type)
+        and id(cls) not in held
+        and not issubclass(cls, Enum | tuple)
+        and is_project(namespace_of(cls))
+    ]

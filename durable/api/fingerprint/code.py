@@ -56,7 +56,7 @@ class _Walk:
             with _without_collections():
                 reach = self._reach()
             self.classes = reach.classes
-            self._latest = Fingerprint(reach.digest(), reach.parts()), reach.watch
+            self._latest = Fingerprint(reach.ledger.digest(), reach.ledger.parts()), reach.ledger.watch
         return self._latest[0]
 
 

@@ -6,6 +6,8 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
+from .callables import layers
+
 _OUR_ROOT = __file__.rsplit(os.sep, 4)[0]
 _OUR_FOLDERS = tuple(os.path.join(_OUR_ROOT, name, "") for name in ("durable", "journal", "sandbox"))
 _STDLIB = os.path.join(os.path.dirname(os.__file__), "")
@@ -66,3 +68,8 @@ def is_ours(value: object) -> bool:
     if type(value) is functools.partial:
         value = value.func
     return str(namespace_of(value).get("__file__")).startswith(_OUR_FOLDERS)
+
+
+def home_of(value: object) -> dict[str, Any] | None:
+    """The globals of the innermost project code in a callable."""
+    return next((n for n in map(namespace_of, reversed(layers(value))) if is_project(n)), None)

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterable
-from enum import Enum
 from functools import cache, cached_property
 from types import FunctionType
 from typing import Any
@@ -18,19 +17,6 @@ from .setup import Step
 from .values import Description
 
 _SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
-
-
-def classes_with_attributes(description: Description) -> list[type]:
-    """The project's classes of which the value holds instances."""
-    held = set(map(id, description.functions))
-    return [
-        cls
-        for cls in description.code
-        if isinstance(cls, type)
-        and id(cls) not in held
-        and not issubclass(cls, Enum | tuple)
-        and is_project(namespace_of(cls))
-    ]
 
 
 class Origin:
