@@ -154,6 +154,9 @@ class Oracle:
         self.order_was_guessed = False
         self.keep_lapsed()
 
+    def forget_pure(self):
+        self._paid = {}
+
     def keep_lapsed(self):
         self._paid = {step: answer for step, answer in self._paid.items() if step.effect == "pure"}
 
@@ -164,7 +167,8 @@ class Oracle:
         for answer, work in enumerate(self._works):
             if work.step.name in keep:
                 self._excused.add(answer)
-            if work.step.name in redo or (retry_failed and work.failed):
+            is_asked_again = bool(keep) and work.step.effect == "approve"
+            if work.step.name in redo or (retry_failed and work.failed) or is_asked_again:
                 self.release(answer)
 
     def release(self, answer):

@@ -91,6 +91,7 @@ class Auditor:
 
     def edited(self):
         self.oracle.edited()
+        self.oracle.forget_pure()  # an edit may move a step to another run
         self._children.clear()
 
     def acknowledged(self, run, result):
