@@ -10,6 +10,7 @@ from statistics import median
 from harness import HERE, empty_folder, execute, print_head, print_row
 
 SIZE, PAIRS, LATENCY = 1000, 5, 0.05
+DIRECT = {"pydantic_ai": "pydantic-ai", "openai": "the OpenAI SDK", "aiohttp": "the OpenAI SDK on aiohttp"}
 SCRIPT = HERE / "engines" / "with_agents.py"
 
 
@@ -40,10 +41,10 @@ def seconds(way: str) -> tuple[float, float]:
 
 def main() -> None:
     with provider():
-        rounds = [[seconds(way) for way in ("durable", "pydantic_ai", "openai")] for _ in range(PAIRS)]
+        rounds = [[seconds(way) for way in ("durable", *DIRECT)] for _ in range(PAIRS)]
     print_head("Workload", "durable", "Directly", "Time taken, as a ratio", "Target")
     ours = f"{median(each[0][0] for each in rounds):.2f} s"
-    for index, name in (1, "pydantic-ai"), (2, "the OpenAI SDK"):
+    for index, name in enumerate(DIRECT.values(), 1):
         theirs, ratio = (
             median(each[index][0] for each in rounds),
             median(each[0][0] / each[index][0] for each in rounds),

@@ -52,7 +52,7 @@ async def through_pydantic_ai(size: int) -> None:
         await directly(size, ask)
 
 
-async def through_openai(size: int) -> None:
+async def through_openai(size: int, http: object = None) -> None:
     from openai import AsyncOpenAI
 
     async def ask(prompt: str) -> object:
@@ -60,12 +60,19 @@ async def through_openai(size: int) -> None:
         return [
             chunk
             async for chunk in await client.chat.completions.create(
-                model=NAME, messages=messages, stream=True
+                model=NAME, messages=messages, stream=True, stream_options={"include_usage": True}
             )
         ]
 
-    async with AsyncOpenAI() as client:
+    async with AsyncOpenAI(http_client=http) as client:
         await directly(size, ask)
+
+
+async def through_aiohttp(size: int) -> None:
+    """durable uses aiohttp, which the SDK does only if asked."""
+    from openai import DefaultAioHttpClient
+
+    await through_openai(size, DefaultAioHttpClient())
 
 
 if __name__ == "__main__":

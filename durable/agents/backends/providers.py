@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import anyio.to_thread
 from pydantic_ai import exceptions as faults
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent
-from pydantic_ai.models import Model, StreamedResponse, infer_model
+from pydantic_ai.models import StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
 from durable import PauseRun, Usage, current_call
+from durable.agents.backends.clients import model_for
 from durable.agents.backends.prices import Tariff
 from durable.agents.backends.stagger import Stagger
 from durable.agents.backends.translation import messages_of, parameters_of, reply_of
@@ -27,7 +28,7 @@ _SHOWN = 200
 class Provider:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.model: Model[Any] = infer_model(name)
+        self.model, self.http = model_for(name)
         self._tariff = Tariff(self.model.model_name, self.model.system, self.model.base_url)
         self.priced = self._tariff.is_known
         self._stagger = Stagger()
@@ -154,5 +155,5 @@ async def connect(name: str) -> AsyncIterator[Provider]:
         # The rest is advice for callers of pydantic-ai.
         reason = str(error).partition("\n")[0].partition(" or pass it via ")[0]
         raise PauseRun(f"the model {name} cannot be used: {reason}") from None
-    async with provider.model:
+    async with provider.model, provider.http or nullcontext():
         yield provider

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-_WIDEST = 0.002
+_WIDEST = 0.001
 """A little under the processor time of one request."""
 
 
