@@ -9,6 +9,7 @@ from typing import Any
 import anyio.to_thread
 
 from durable import PauseRun
+from journal.extras import needs_extra
 
 _loaded: set[str] = set()
 
@@ -19,6 +20,6 @@ async def load(module: str, extra: str, purpose: str) -> Any:
         try:
             await anyio.to_thread.run_sync(import_module, module, abandon_on_cancel=True)
         except ImportError as error:
-            raise PauseRun(f'{purpose} needs `pip install "durable-journal[{extra}]"` ({error})') from None
+            raise PauseRun(needs_extra(purpose, extra, error)) from None
         _loaded.add(module)
     return sys.modules[module]

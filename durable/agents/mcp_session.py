@@ -89,7 +89,8 @@ def _part(block: Any) -> str | Attachment:
 async def session_with(server: MCPServer) -> Session:
     """If the server has died, it is started again."""
     shared = current_call().shared
-    identity = server.url, server.command, server.cwd, *server.env.items(), *server.headers.items()
+    given = *server.env.items(), *server.headers.items()
+    identity = server.url, server.command, server.cwd, server.timeout, given
     restarts = await shared(Session, lambda: nullcontext(Counter[object]()))
     while True:
         number = restarts[identity]
@@ -106,7 +107,9 @@ async def _connect(server: MCPServer) -> AsyncIterator[Session]:
         session, stack = Session(server, stderr), AsyncExitStack()
         try:
             with session.explaining():
-                client = Client(await _transport(server, stderr, stack), read_timeout_seconds=server.timeout)
+                transport = await _transport(server, stderr, stack)
+                # The journal is the cache. With another, `--redo` could not list the tools anew.
+                client = Client(transport, read_timeout_seconds=server.timeout, cache=None)
                 session.client = await stack.enter_async_context(client)
             yield session
         finally:
@@ -121,7 +124,12 @@ async def _transport(server: MCPServer, stderr: Any, stack: AsyncExitStack) -> A
         http = await anyio.to_thread.run_sync(
             partial(httpx2.AsyncClient, headers=server.headers, timeout=timeout)
         )
-        return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+        return streamable_http_client(
+            server.url,
+            http_client=await stack.enter_async_context(http),
+            max_sse_event_size=None,  # a result may be as large as over stdio
+            keep_open_on_network_error=True,  # one call's broken connection must not end the others
+        )
     program, *args = server.command
     return stdio_client(
         StdioServerParameters(command=program, args=args, env=server.env, cwd=server.cwd), stderr

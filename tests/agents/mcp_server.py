@@ -28,6 +28,8 @@ def temperature(city: str) -> str:
         os._exit(1)
     if city == "slow":
         time.sleep(60)
+    if city == "everywhere":
+        return "warm " * 300_000
     return f"21 degrees in {city}"
 
 

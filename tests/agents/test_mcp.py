@@ -52,6 +52,12 @@ async def test_over_http_with_headers(provider, project):
     assert b"made-up" not in await all_that_is_stored()
 
 
+async def test_a_large_result_arrives_over_http(provider, project):
+    provider.answers(Say(calls=[temperature("everywhere")]), "done")
+    await ask(tools=[MCPServer(serve_http(project))])
+    assert len(provider.requests[-1].results[0]) == 1_500_000
+
+
 async def test_an_http_server_that_dies_costs_the_run_nothing(provider, project):
     provider.answers(Say(calls=[temperature("crash")]), Say(calls=[temperature("Oslo")]), "done")
     assert await ask(tools=[MCPServer(serve_http(project))]) == "done"
