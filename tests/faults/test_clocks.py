@@ -100,7 +100,7 @@ async def test_a_retry_comes_after_a_jump(jump, wait, seconds):
     assert await soon(running) == "try 2"
 
 
-@pytest.mark.parametrize("across_workers", [False])
+@pytest.mark.parametrize("across_workers", [False, True])
 async def test_a_jump_back_does_not_close_a_rate_limit(jump, across_workers):
     @activity(rate=50, across_workers=across_workers)
     async def paced(i):
