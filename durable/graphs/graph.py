@@ -6,7 +6,8 @@ import json
 import os
 import re
 from collections.abc import Callable, Coroutine, Mapping
-from functools import cached_property, lru_cache, partial
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from types import FunctionType
 from typing import Any, Self
 
@@ -17,11 +18,12 @@ from durable.graphs.builder import Branch, Parts
 from durable.graphs.document import Document, read_text
 from durable.graphs.model import Checked
 from durable.graphs.problems import GraphError, Problem
-from durable.graphs.running import run_graph
-from durable.graphs.sources import GraphOnDisk, Source
+from durable.graphs.running import fitted_input, run_graph
+from durable.graphs.sources import Source
 from durable.graphs.states import PIN
-from durable.nodes.recorded import pinned, pins
+from durable.nodes.recorded import pin_ahead, pinned
 from durable.nodes.registry import Registry
+from durable.replay.errors import UsageError
 from durable.replay.history import History
 from durable.replay.passes import SCOPE
 from sandbox import unguarded
@@ -49,21 +51,16 @@ class Graph(Branch):
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, types: Registry | None = None) -> Self:
         """From a YAML or JSON file. Raises GraphError, which has every problem."""
-        types = types or Registry()
-        on_disk = GraphOnDisk(os.fspath(path), types)
-        return cls._of(on_disk.checked, os.fspath(path), types, on_disk)
+        return cls.parse(read_text(os.fspath(path)), file=os.fspath(path), types=types)
 
     @classmethod
     def parse(cls, text: str, *, file: str = "", types: Registry | None = None) -> Self:
         """`file` is where the text is, or would be: other files and modules are looked for beside it."""
         types = types or Registry()
-        return cls._of(Source(types).from_text(text, file), file, types)
-
-    @classmethod
-    def _of(cls, checked: Checked, file: str, types: Registry, on_disk: GraphOnDisk | None = None) -> Self:
+        checked = Source(types).from_text(text, file)
         graph = cls(checked.name, types=types)
         graph._file = file and os.path.abspath(file)
-        graph._latest = 0, _Version(checked, Source(types), graph._file, on_disk)
+        graph._latest = 0, _Version(checked, Source(types), graph._file)
         graph._data = checked.data
         return graph
 
@@ -102,19 +99,24 @@ class Graph(Branch):
 
     @property
     def __durable_workflow__(self) -> Definition:
-        return definition_of(self.__wrapped__)
+        return replace(definition_of(self.__wrapped__), intake=self._version())
 
     async def __call__(self, _given: Any = None, /, **input: Any) -> Any:
         return await self._version().run(_given, input)
 
 
+def _input_of(given: Any, fields: dict[str, Any]) -> Any:
+    if given is None or not fields:
+        return fields if given is None else given
+    if not isinstance(given, Mapping):
+        raise UsageError(f"an input that is a {type(given).__name__} cannot have named fields as well")
+    return {**given, **fields}
+
+
 class _Version:
     """A graph as it stood at one time."""
 
-    def __init__(
-        self, checked: Checked, source: Source, file: str, on_disk: GraphOnDisk | None = None
-    ) -> None:
-        self._on_disk = on_disk
+    def __init__(self, checked: Checked, source: Source, file: str) -> None:
         self._checked = checked
         self._file = file
         self.record = checked.record()
@@ -122,23 +124,21 @@ class _Version:
         self._older = lru_cache(16)(lambda text: source.from_record(json.loads(text), file))
 
     async def run(self, given: Any, fields: dict[str, Any]) -> Any:
-        input = fields if given is None else {**given, **fields} if fields else given
-        history = running("a graph").setting.history
-        checked, launch = self._checked, history.launch
+        input, checked = _input_of(given, fields), self._checked
+        launch = running("a graph").setting.history.launch
         if SCOPE.get() or not launch or launch.workflow != checked.name:
             with phase(checked.name):  # it is a part of the run's code, and no more fixed than the rest
                 return await run_graph(checked, input)
-        if (text := pinned(PIN, partial(self._text_for, history), follows_edits=True)) != self._text:
+        if (text := pinned(PIN, lambda: self._text, follows_edits=True)) != self._text:
             with unguarded():
                 checked = self._older(text)
         return await run_graph(checked, input)
 
-    def _text_for(self, history: History) -> str:
-        """A worker may have loaded the file long before the run was queued."""
-        is_on_worker = history.launch and history.launch.queue and history.attempts[-1].start.strict
-        if self._on_disk and is_on_worker and PIN not in pins(history):
-            return self._on_disk.present_record()
-        return self._text
+    def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        fitted_input(self._checked, _input_of(args[0] if args else None, kwargs))
+
+    def pin(self, history: History, now: float) -> None:
+        pin_ahead(history, PIN, self._text, now)
 
     @cached_property
     def function(self) -> Callable[..., Coroutine[Any, Any, Any]]:

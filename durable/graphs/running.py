@@ -28,7 +28,25 @@ _NAMED = 5
 
 
 async def run_graph(graph: Checked, input: Any) -> Any:
-    return await _Run(graph).to_its_end(plain(input))
+    return await _Run(graph).to_its_end(fitted_input(graph, input))
+
+
+def fitted_input(graph: Checked, input: Any) -> Any:
+    """As plain data, with the defaults. Raises UsageError."""
+    input = plain(input)
+    if (schema := graph.input) is None:
+        return input
+    if isinstance(input, dict):
+        shape = Shape(schema)
+        for name in input:
+            if shape.is_closed and name not in shape.fields:
+                raise UsageError(
+                    f"{graph.name} has no input {name!r}. {guess(name, shape.fields)}\n"
+                    "A resume keeps the name. Give the whole input anew, with `durable run FILE name=value`."
+                )
+        fields = schema.get("properties", {}).items()
+        input = {name: f["default"] for name, f in fields if isinstance(f, dict) and "default" in f} | input
+    return fitted(input, schema, f"the input of {graph.name}")
 
 
 class _Run:
@@ -37,15 +55,6 @@ class _Run:
         self.ending: asyncio.Future[tuple[Any, Exception | None]] = asyncio.get_running_loop().create_future()
 
     async def to_its_end(self, input: Any) -> Any:
-        if (schema := self.graph.input) is not None:
-            if isinstance(input, dict):
-                self._refuse_unlisted(input, Shape(schema))
-                fields = schema.get("properties", {}).items()
-                defaults = {
-                    name: f["default"] for name, f in fields if isinstance(f, dict) and "default" in f
-                }
-                input = defaults | input
-            fitted(input, schema, f"the input of {self.graph.name}")
         main = _Line(self, self.graph.main, {"input": input, "nodes": ChainMap()})
 
         async def ended() -> Any:
@@ -58,14 +67,6 @@ class _Run:
         if not self.graph.main.steps and self.graph.main.output is UNSET:
             return input
         return await race([main.run(), ended()])
-
-    def _refuse_unlisted(self, input: Mapping[str, Any], shape: Shape) -> None:
-        for name in input:
-            if shape.is_closed and name not in shape.fields:
-                raise UsageError(
-                    f"{self.graph.name} has no input {name!r}. {guess(str(name), shape.fields)}\n"
-                    "A resume keeps the name. Give the whole input anew, with `durable run FILE name=value`."
-                )
 
 
 class _Line:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -11,7 +10,6 @@ from typing import Any
 from durable.graphs.checker import Checker
 from durable.graphs.document import Document, parse, read_text
 from durable.graphs.model import Checked
-from durable.graphs.problems import GraphError
 from durable.nodes.node import Place
 from durable.nodes.references import importing_from
 from durable.nodes.registry import Registry
@@ -29,14 +27,8 @@ class Source:
         self._objects = objects or {}
         self._open: list[str] = []
         self._files = 0
-        self._texts: dict[str, str] = {}
-
-    def has_changed(self) -> bool:
-        """Whether a file now differs from the text that was taken for it."""
-        return any(read_text(path) != text for path, text in self._texts.items())
 
     def from_text(self, text: str, file: str, place: Place = _TOP) -> Checked:
-        self._texts[os.path.abspath(file)] = text
         name = os.path.splitext(os.path.basename(file))[0] or "graph"
         return self.from_document(parse(text, file), file, name, place)
 
@@ -74,27 +66,3 @@ class Source:
         checker.objects.update(self._objects)
         with importing_from(os.path.abspath(folder)):
             return checker.check(record["graph"], record["name"], place)
-
-
-class GraphOnDisk:
-    """A graph file, with those that it uses. They are checked again only after a change."""
-
-    def __init__(self, file: str, registry: Registry) -> None:
-        self._file = os.path.abspath(file)
-        self._registry = registry
-        self._read(file)
-
-    def _read(self, file: str) -> None:
-        source = Source(self._registry)
-        self.checked = source.from_text(read_text(file), file)
-        self._source, self._record = source, json.dumps(self.checked.record())
-
-    def present_record(self) -> str:
-        """As JSON. Raises GraphError."""
-        try:
-            is_stale = self._source.has_changed()
-        except GraphError:  # it may no longer use the file that is gone
-            is_stale = True
-        if is_stale:
-            self._read(self._file)
-        return self._record

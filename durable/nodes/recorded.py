@@ -11,6 +11,7 @@ from durable.replay.calls import Action, Call
 from durable.replay.history import Entry, History
 from durable.replay.passes import SCOPE, Pass
 from journal import codec
+from journal.records import End, Start
 from sandbox import unguarded
 
 T = TypeVar("T")
@@ -39,6 +40,17 @@ def value_of(history: History, pin: Entry) -> Any:
     return codec.decode(history.load(pin.end.result))
 
 
+def _pinning(name: str, revision: int, scope: tuple[str, ...]) -> Call:
+    return Call(_PIN, (codec.encode(name), codec.encode(revision)), ("", 0), scope)
+
+
+def pin_ahead(history: History, name: str, value: object, now: float) -> None:
+    """For a run that has yet to begin: the records that `pinned` would make as its first act."""
+    call = _pinning(name, 0, ())
+    start = Start(-1, _PIN.content(call.arguments), -1, history.site_of(call), call.arguments, now)
+    history.add(End(history.add(start), now, history.store(codec.encode(value))))
+
+
 def pinned(name: str, produce: Callable[[], T], *, follows_edits: bool = False) -> T:
     """The run's one value of this name. With `follows_edits`, an explicit resume replaces it."""
     this = running("a node")
@@ -51,8 +63,6 @@ def pinned(name: str, produce: Callable[[], T], *, follows_edits: bool = False) 
             old, revision = value_of(history, pin), codec.decode(history.load(pin.start.arguments[1]))
             if history.attempts[-1].start.strict or not follows_edits or old == value:
                 value, revision = old, revision - 1
-        this.read(
-            Call(_PIN, (codec.encode(name), codec.encode(revision + 1)), ("", 0), SCOPE.get()), lambda: value
-        )
+        this.read(_pinning(name, revision + 1, SCOPE.get()), lambda: value)
         known[name] = value
     return known[name]  # type: ignore[no-any-return]

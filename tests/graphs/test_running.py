@@ -291,26 +291,32 @@ async def test_a_graph_runs_inside_a_workflow_and_as_its_child():
     assert await durable.run(flow) == (2, 4, 6)
 
 
-async def test_a_worker_begins_a_run_with_the_files_as_they_are_now(project):
-    project.write("inner.yaml", "output: one")
+async def test_a_queued_run_goes_by_the_files_as_they_were_when_it_was_started(project):
     project.write("g.yaml", "nodes: {a: {type: workflow, config: {graph: inner.yaml}}}")
-    flow = durable.Graph.load(project.folder / "g.yaml")
+    versions, handles = [], []
     async with Runtime() as runtime:
-        worker = asyncio.create_task(runtime.serve(flow))
-
-        async def result():
-            return await (await runtime.start(flow, {}, queue="default")).result()
-
-        assert await result() == "one"
-        project.write("inner.yaml", "output: two")
-        assert await result() == "two"
-        project.write("g.yaml", "nodes: {b: {type: calculat}}")
-        with pytest.raises(Exception, match="there is no type 'calculat'"):
-            await result()
+        for word in "one", "two":
+            project.write("inner.yaml", f"output: {word}")
+            versions.append(durable.Graph.load(project.folder / "g.yaml"))
+            handles.append(await runtime.start(versions[-1], {}, id=word, queue="default"))
+        assert await states("two") == {"a": "pending"}
         (project.folder / "inner.yaml").unlink()
-        project.write("g.yaml", "nodes: {b: {type: calculate, config: {expression: '3'}}}")
-        assert await result() == 3
+        project.write("g.yaml", "nodes: {b: {type: calculat}}")
+        worker = asyncio.create_task(runtime.serve(versions[0]))
+        assert [await handle.result() for handle in handles] == ["one", "two"]
     await worker
+    pins = [entry for entry in (await view("two")).history.entries.values() if entry.site.name == "node.pin"]
+    assert len(pins) == 1
+
+
+@pytest.mark.parametrize("queue", [None, "default"])
+@pytest.mark.parametrize(("input", "message"), [({"n": "x"}, "'x' is not of type"), ({"nn": 1}, "no input")])
+async def test_a_mistyped_input_is_refused_before_there_is_a_run(queue, input, message):
+    flow = graph({"input": {"properties": {"n": {"type": "integer"}}}})
+    async with Runtime() as runtime:
+        with pytest.raises(durable.UsageError, match=message):
+            await runtime.start(flow, input, queue=queue)
+        assert await runtime.connection.store.list_runs() == []
 
 
 async def test_a_join_runs_again_when_a_node_before_it_is_newly_skipped():
