@@ -10,7 +10,8 @@ import msgspec
 
 from durable.replay.errors import UsageError
 from durable.replay.history import History
-from durable.runtime.archive_records import RECORD_TYPES, from_json, to_json
+from durable.runtime.archive_checks import check_usable
+from durable.runtime.archive_records import RECORD_TYPES, check_time, from_json, to_json
 from durable.runtime.request import check_id
 from durable.runtime.rows import row_of
 from journal.records import Launch, Letter, Record
@@ -85,6 +86,7 @@ class _Reader:
                 self._end_run(*self._run, checksum)
             case {"type": "run", "id": str(id), "updated": int(updated) | float(updated)} if not self._run:
                 check_id(id)
+                check_time(updated)
                 if id in self.runs:
                     raise ValueError(f"run {id!r} comes a second time")
                 self._run, self._records, self._inbox, self._checksum = (id, updated), [], [], 0
@@ -123,6 +125,7 @@ class _Reader:
                 "The order of keys counts too"
             )
         self.runs[id] = WholeRun(rebuilt_row(id, self._records, updated), self._records, self._inbox)
+        check_usable(self.runs[id])
         self._run = None
 
 

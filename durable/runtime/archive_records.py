@@ -22,6 +22,8 @@ S = TypeVar("S", bound=Struct)
 RECORD_TYPES: dict[str, type[Record]] = {cls.__name__: cls for cls in get_args(Record)}
 _DIGESTS = frozenset({"code", "content", "digest", "first_arguments", "readings"})
 """The fields whose bytes are not encoded values."""
+_PAST_TIMES = frozenset({"at", "asked", "created"})
+_YEAR_3000 = 32_503_680_000
 
 
 @cache
@@ -73,6 +75,9 @@ def from_json(cls: type[S], given: dict[str, Any]) -> S:
         try:
             kind = known[name].type
             values[name] = msgspec.convert(_read(kind, item), kind, strict=False, builtin_types=[bytes])
+            _check_numbers(values[name])
+            if name in _PAST_TIMES and values[name] is not None:
+                check_time(values[name])
         except (TypeError, ValueError, codec.UnstorableError) as error:
             raise ValueError(f"{name}: {error}") from None
     if missing := [name for name, field in known.items() if field.required and name not in values]:
@@ -80,6 +85,24 @@ def from_json(cls: type[S], given: dict[str, Any]) -> S:
     if cls is Blob:
         values["data"] = zlib.compress(values["data"], 4)
     return cls(**values)
+
+
+def check_time(seconds: float) -> None:
+    if not 0 <= seconds < _YEAR_3000:
+        raise ValueError("a time must be in seconds since 1970")
+
+
+def _check_numbers(value: object) -> None:
+    match value:
+        case int() if not -(2**63) <= value < 2**63:
+            raise ValueError("the number is too large")
+        case float() if math.isnan(value):
+            raise ValueError("it is not a number")
+        case dict():
+            _check_numbers((*value, *value.values()))
+        case tuple():
+            for member in value:
+                _check_numbers(member)
 
 
 def _read(kind: Any, item: Any) -> Any:
