@@ -3,8 +3,7 @@
 import os
 
 from journal.errors import JournalDamaged, JournalError, RunBusy
-from journal.extras import needs_extra
-from journal.locations import POSTGRES_SCHEMES, anchored, locate, shown
+from journal.locations import anchored, is_postgres, locate, shown
 from journal.store import Append, RunRow, Store
 
 __all__ = [
@@ -22,20 +21,10 @@ __all__ = [
 
 
 async def open_store(location: str | os.PathLike[str] | None, *, create: bool = True) -> Store:
-    where = locate(location)
-    scheme, is_url, _ = anchored(where).partition("://")  # the rest of a URL may hold a password
-    if not is_url:
-        from journal.sqlite import SqliteStore
-
-        return await SqliteStore.open(where, create=create)
-    if scheme not in POSTGRES_SCHEMES:
-        raise JournalError(
-            f"a journal is a file path or a postgresql:// URL; {scheme}:// URLs are not supported"
-        )
-    try:
+    if is_postgres(where := locate(location)):
         from journal.postgres import PostgresStore
-    except ModuleNotFoundError as error:
-        if error.name != "asyncpg":
-            raise
-        raise JournalError(needs_extra("a PostgreSQL journal", "postgres", error)) from None
-    return await PostgresStore.open(where, create=create)
+
+        return await PostgresStore.open(where, create=create)
+    from journal.sqlite import SqliteStore
+
+    return await SqliteStore.open(where, create=create)

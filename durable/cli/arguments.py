@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from inspect import Parameter
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from durable.api.signatures import Signature
 from durable.api.typed import Typed, convert, guess
 from durable.replay.errors import UsageError
+from journal.codec import MAX_VALUE_BYTES
 
 
 def pairs_in(words: Iterable[str], form: str) -> dict[str, Typed]:
@@ -28,10 +29,12 @@ def pairs_in(words: Iterable[str], form: str) -> dict[str, Typed]:
 
 def read_input(path: str) -> dict[str, object]:
     try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        given = json.loads(data, object_pairs_hook=_without_repeats)
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            data = _content(file, f"--input {path}")
     except OSError as error:
         raise UsageError(f"cannot read --input {path}: {error.strerror}") from None
+    try:
+        given = json.loads(data, object_pairs_hook=_without_repeats)
     except UnicodeDecodeError as error:
         raise UsageError(f"--input {path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
@@ -42,14 +45,21 @@ def read_input(path: str) -> dict[str, object]:
 
 
 def parse_json(text: str) -> object:
+    data = _content(sys.stdin.buffer, "stdin") if text == "-" else text
     try:
-        return json.loads(
-            sys.stdin.buffer.read() if text == "-" else text, object_pairs_hook=_without_repeats
-        )
+        return json.loads(data, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"""that is not valid JSON: {error}. Text needs quotes, as in '"hello"'."""
         ) from None
+
+
+def _content(file: BinaryIO, name: str) -> bytes:
+    if len(data := file.read(MAX_VALUE_BYTES + 1)) > MAX_VALUE_BYTES:
+        raise UsageError(
+            f"{name} has over {MAX_VALUE_BYTES // 2**20} MiB. Pass a file's path instead of its content."
+        )
+    return data
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -24,9 +24,12 @@ from durable.nodes.registry import Registry
 from durable.nodes.running import NodeType, Terms
 from durable.nodes.shapes import ANY, Shape, flaw_in, schema_of
 from durable.replay.errors import UsageError
+from durable.runtime.request import check_id
 
 T = TypeVar("T")
 
+MAX_BRANCH_DEPTH = 50
+MAX_PROBLEMS = 1000
 _KEY = re.compile(r"[\w-]{1,200}")
 _GUESSES = 20
 """A guess looks at every node, so a file with thousands of wrong names gets only some."""
@@ -75,6 +78,8 @@ class Checker:
             self._report((), "it is empty. A graph has `name`, `nodes` and `output`.")
         elif spec := self._convert(data, GraphSpec, ()):
             place = replace(place, synchronous=place.synchronous or spec.synchronous)
+            if spec.name:
+                self._name(str(spec.name))
             main = self._block(spec, (), _Scope(Block(), place, {"input": self._input(spec)}))
             for need in self._needs:
                 self._need(*need)
@@ -87,7 +92,15 @@ class Checker:
         return Checked(str(spec.name) or name, spec.description or "", spec.input, main, data, self.objects)
 
     def _report(self, where: Where, message: str) -> None:
+        if len(self.problems) >= MAX_PROBLEMS:
+            raise GraphError([*self.problems, Problem("the rest of it was not checked", self.file)])
         self.problems.append(problem_at(where, message, self.file, self.lines))
+
+    def _name(self, name: str) -> None:
+        try:
+            check_id(name, "a graph's name")
+        except UsageError as error:
+            self._report(("name",), str(error))
 
     def _guess(self, word: str, known: Mapping[str, Any]) -> str:
         if len(self.problems) > _GUESSES:
@@ -126,7 +139,9 @@ class Checker:
         for key, data in (spec.nodes or {}).items():
             at = (*where, "nodes", key)
             if not _KEY.fullmatch(key):
-                self._report(at, "a node's key may have only letters, digits, _ and -. Give it a `title`.")
+                self._report(
+                    at, "a node's key may have only letters, digits, _ and -, up to 200. Give it a `title`."
+                )
             if key in self._homes:
                 line = self.lines.get(self._homes[key][1])
                 self._report(at, f"another node has this key{f', on line {line}' if line else ''}")
@@ -169,6 +184,11 @@ class Checker:
         place = (
             replace(scope.place, within=(*scope.place.within, spec.type)) if spec.branches else scope.place
         )
+        if len(place.within) > MAX_BRANCH_DEPTH:
+            self._report(
+                at, f"branches may be nested {MAX_BRANCH_DEPTH} deep, with those of the files around"
+            )
+            return step
         for name, data in sorted((spec.branches or {}).items()):
             if branch := self._convert(data or {}, BranchSpec, where := (*at, "branches", name)):
                 inner = _Scope(Block(), place, {**scope.variables, **provided}, scope, step)

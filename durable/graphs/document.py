@@ -24,7 +24,7 @@ _WORDS = {
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,599})")
-_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE]([-+][0-9]{1,3}|[0-9]{1,2}))?")
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?')
 _TEXT_TAGS = "!", "tag:yaml.org,2002:str"
 
@@ -144,7 +144,7 @@ class _Reader:
 
     def _value(self, event: Any, where: Where) -> Any:
         kind, size, deepest = type(event).__name__, self._size, self._deepest
-        self._size += 1
+        self._size += kind != "AliasEvent"
         self._deepest = len(where)
         value: Any
         if kind == "AliasEvent":

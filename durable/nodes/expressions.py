@@ -32,18 +32,23 @@ class ExpressionError(ValueError):
     """An expression is not allowed, or has no value."""
 
 
+def _check_bits(bits: int) -> None:
+    if bits > _MAX_BITS:
+        raise OverflowError(f"the number would be too large: over {_MAX_BITS:,} bits")
+
+
 def _on_numbers(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """On text and lists, `*` and `%` could fill the memory."""
 
     def apply(left: Any, right: Any) -> Any:
         if not (isinstance(left, int | float) and isinstance(right, int | float)):
             raise TypeError(f"{symbol} takes numbers, not {type(left).__name__} and {type(right).__name__}")
-        if isinstance(left, int) and isinstance(right, int) and symbol != "%":
-            bits = left.bit_length()
-            if (bits + right.bit_length() if symbol == "*" else max(bits - 1, 0) * right) > _MAX_BITS:
-                raise OverflowError("the number would be too large")
+        if isinstance(left, int) and isinstance(right, int) and symbol == "**":
+            _check_bits(max(left.bit_length() - 1, 0) * right)  # at least so many, before the work is done
         if isinstance(result := operation(left, right), complex):
             raise ValueError("the result is not a real number")
+        if isinstance(result, int):
+            _check_bits(result.bit_length())
         return result
 
     return apply
@@ -83,8 +88,7 @@ class Parsed(NamedTuple):
         except MissingPath as error:
             raise MissingPath(f"{self.text}: {error}") from None
         except Exception as error:
-            problem = f"there is no {error}" if isinstance(error, KeyError) else error
-            raise ExpressionError(f"{self.text}: {problem}") from None
+            raise ExpressionError(f"{self.text}: {_in_words(error)}") from None
         finally:
             evaluator.names = {}
             evaluator.meter.clear()
@@ -98,6 +102,15 @@ class Parsed(NamedTuple):
                 f"{self.text} is the text {value!r}, which would count as true. Give `false`, or compare it."
             )
         return bool(value)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, (simple := library("simpleeval")).IterableTooLong):
+        return (
+            f"its comprehensions may take {simple.MAX_COMPREHENSION_LENGTH:,} steps, "
+            f"and + may make {simple.MAX_STRING_LENGTH:,} elements"
+        )
+    return f"there is no {error}" if isinstance(error, KeyError) else str(error)
 
 
 _evaluators: list[Any] = []

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 from durable.api.json_schemas import json_schema
@@ -16,6 +18,9 @@ from sandbox import unguarded
 Schema = dict[str, Any]
 
 _TREE_DEPTH = 6
+_GUESSED_AMONG = 200
+_INNER_SCHEMA = re.compile(r"#(/(\$defs|definitions|properties)/[^/]+|/items)*")
+"""Only what such a reference leads to has been checked to be a schema."""
 
 
 def schema_of(hint: Any) -> Schema:
@@ -91,7 +96,7 @@ class Shape:
                 yield {"type": "object", **schema} if "properties" in schema else schema
 
     def _target(self, reference: str) -> Any:
-        target: Any = self.root if reference.startswith("#") else {}
+        target: Any = self.root if _INNER_SCHEMA.fullmatch(reference) else {}
         for name in reference.split("/")[1:]:
             target = target.get(name) if isinstance(target, dict) else None
         return target
@@ -179,7 +184,7 @@ class Shape:
         if "object" not in self.types:
             raise MissingPath(f"a value of type {' or '.join(sorted(self.types))} has no {name!r}")
         if self.is_closed and name not in self.fields:
-            raise MissingPath(f"there is no {name!r}. {guess(name, self.fields)}")
+            raise MissingPath(f"there is no {name!r}. {guess(name, islice(self.fields, _GUESSED_AMONG))}")
         return self.field(name)
 
     def variables(self, depth: int = 0) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Value = str | int | float | bool | Secret
 
 MAX_BODY = 16 * 2**20
+_CODINGS = re.compile(r"\b(?:gzip|deflate|br|zstd)\b")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -80,7 +81,7 @@ def _client() -> httpx.AsyncClient:
 
     # All runs share it, so it keeps no cookie.
     jar, module = CookieJar(DefaultCookiePolicy(allowed_domains=[])), library("httpx")
-    return module.AsyncClient(cookies=jar, timeout=None)  # type: ignore[no-any-return]
+    return module.AsyncClient(cookies=jar, timeout=None, headers={"Accept-Encoding": "gzip, deflate"})  # type: ignore[no-any-return]
 
 
 class _Exchange:
@@ -102,6 +103,20 @@ class _Exchange:
         """A server may say a secret back."""
         return masked(text, self._secrets)
 
+    async def _content(self, response: httpx.Response) -> bytearray:
+        # httpx unpacks each piece whole. One round of gzip makes it a thousand times larger; others have no bound.
+        codings = _CODINGS.findall(response.headers.get("content-encoding", "").lower())
+        if codings not in ([], ["gzip"], ["deflate"]):
+            raise ValueError(
+                f"the response to {self.title} may be compressed only once, with gzip or deflate"
+            )
+        content = bytearray()
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            if len(content) > MAX_BODY:
+                raise ValueError(f"the response to {self.title} is over {MAX_BODY // 2**20} MB")
+        return content
+
     async def send(self, client: httpx.AsyncClient) -> Response:
         config, headers = self._config, self._texts(self._config.headers)
         for name, value in headers.items():
@@ -115,11 +130,7 @@ class _Exchange:
             json=config.json,
             data=config.form and self._texts(config.form),
         ) as response:
-            content = bytearray()
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_BODY:
-                    raise ValueError(f"the response to {self.title} is over {MAX_BODY // 2**20} MB")
+            content = await self._content(response)
         body: Any = self.hidden(content.decode(response.encoding or "utf-8", "replace"))
         if "json" in response.headers.get("content-type", "").lower():
             with suppress(ValueError, RecursionError):
