@@ -16,6 +16,7 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     functools.cached_property: ("func",),
     functools.singledispatchmethod: ("dispatcher",),
 }
+_HOLDER_CLASSES = tuple(_HOLDERS)
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -34,9 +35,9 @@ def attributes(value: object) -> dict[str, Any]:
 
 def inner(value: Any) -> list[Any]:
     """What a callable passes its work on to."""
-    for kind, names in _HOLDERS.items():
-        if issubclass(type(value), kind):
-            return [held for name in names if (held := getattr(value, name)) is not None]
+    if issubclass(type(value), _HOLDER_CLASSES):
+        names = next(names for kind, names in _HOLDERS.items() if issubclass(type(value), kind))
+        return [held for name in names if (held := getattr(value, name)) is not None]
     if not callable(value) or issubclass(type(value), type):
         return []
     own = attributes(value)
@@ -56,7 +57,7 @@ def layers(value: object) -> list[Any]:
 
 
 def is_code(value: object) -> bool:
-    return issubclass(type(value), FunctionType | BuiltinFunctionType | type) or bool(inner(value))
+    return issubclass(type(value), (FunctionType, BuiltinFunctionType, type)) or bool(inner(value))
 
 
 def bound_values(value: object) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from .bytecode import MUTATORS
 from .references import FUNCTIONS, Chain, chain_of
+from .syntax import nodes_in
 
 _READERS = re.compile(
     r"open|read(_.*|lines?)?|(.*_)?loads?(_.*)?|from_file|dotenv_values|environ|getenv|argv|parse_.*args"
@@ -34,7 +35,7 @@ class Deeds:
         self.volatile: set[str] = set()
         """The names and attributes that are given a value which differs in every process."""
         for target, value in sorted(_assignments(nodes), key=lambda pair: pair[1].lineno):
-            words = set(map(_word, ast.walk(value)))
+            words = set(map(_word, nodes_in(value)))
             if words & self.volatile or any(map(_VOLATILE.fullmatch, words)):
                 self.volatile.add(target[-1])
             if len(target) == 1 and (alias := _path(value)):
@@ -45,7 +46,7 @@ deeds_of = lru_cache(maxsize=50_000)(Deeds)
 
 
 def _executed(root: ast.AST) -> Iterator[ast.AST]:
-    called = {_word(node.func) for node in ast.walk(root) if isinstance(node, ast.Call)}
+    called = {_word(node.func) for node in nodes_in(root) if isinstance(node, ast.Call)}
     stack = [root]
     while stack:
         node = stack.pop()

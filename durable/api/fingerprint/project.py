@@ -27,14 +27,18 @@ def package_of(namespace: dict[str, Any]) -> str:
     return str(namespace.get("__name__")).partition(".")[0]
 
 
+@functools.lru_cache(maxsize=20_000)
 def _is_installed(path: str) -> bool:
     return not _INSTALL_FOLDERS.isdisjoint(path.split(os.sep))
 
 
 def is_project_path(path: str, package: str) -> bool:
-    if _is_installed(path):
-        return package in _installed_projects
-    return not os.path.join(path, "").startswith((_STDLIB, *_OUR_FOLDERS))
+    return package in _installed_projects if _is_installed(path) else _is_users(path)
+
+
+@functools.lru_cache(maxsize=20_000)
+def _is_users(path: str) -> bool:
+    return not (path + os.sep).startswith((_STDLIB, *_OUR_FOLDERS))
 
 
 def is_project(namespace: dict[str, Any]) -> bool:

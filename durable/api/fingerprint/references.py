@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
-from .syntax import Skip, meaningful
+from .syntax import FIELDS, SKIPPING, Skip, children_of
 
 Chain = tuple[str, ...]
 """`a.b.c` as `("a", "b", "c")`."""
@@ -15,7 +16,7 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CHAINS = (ast.Name, ast.Attribute)
-_SPECIAL = (ast.Subscript, ast.AugAssign, *FUNCTIONS, *_COMPREHENSIONS)
+_SPECIAL = frozenset({ast.Subscript, ast.AugAssign, *FUNCTIONS, *_COMPREHENSIONS})
 
 
 class Import(NamedTuple):
@@ -50,10 +51,18 @@ def statements_in(root: ast.AST) -> list[ast.AST]:
     """At any depth, breadth first. Much quicker than a walk through the expressions too."""
     found = [root]
     for node in found:
-        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+        cls: type = type(node)
+        for field in _blocks(cls):
             if type(block := getattr(node, field, None)) is list:
                 found += block
     return found
+
+
+@cache
+def _blocks(cls: type) -> tuple[str, ...]:
+    return tuple(
+        field for field in ("body", "handlers", "orelse", "finalbody", "cases") if field in FIELDS[cls]
+    )
 
 
 def chain_of(node: ast.AST) -> Chain:
@@ -70,11 +79,15 @@ def scope_of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, oute
     stack: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else list(function.body)
     while stack:
         node = stack.pop()
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
+        if type(node) is ast.Name:
+            if type(node.ctx) is not ast.Load:
                 local.setdefault(node.id, [])
         elif type(node) is ast.Constant:
             pass
+        elif type(node) is ast.Attribute:
+            stack.append(node.value)
+        elif type(node) is ast.Call:
+            stack += (*node.args, node.func, *node.keywords)
         elif isinstance(node, ast.Global):
             declared_global.update(node.names)
         elif isinstance(node, _IMPORTS):
@@ -86,11 +99,7 @@ def scope_of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, oute
             if isinstance(bound := getattr(node, "name", None) or getattr(node, "rest", None), str):
                 local.setdefault(bound, [])
             if not isinstance(node, DEFINITIONS):
-                for field in meaningful(node._fields):
-                    if type(value := getattr(node, field, None)) is list:
-                        stack += [child for child in value if isinstance(child, ast.AST)]
-                    elif isinstance(value, ast.AST):
-                        stack.append(value)
+                stack += children_of(node)
     return {
         name: imports for name, imports in (outer | local).items() if imports or name not in declared_global
     }
@@ -101,20 +110,20 @@ def references(root: ast.AST, outer: Scope, skip: Skip) -> list[Reference]:
     stack: list[tuple[ast.AST, Scope, bool]] = [(root, outer, False)]
     while stack:
         node, scope, in_annotation = stack.pop()
-        if isinstance(node, _CHAINS) and (chain := chain_of(node)):
+        if isinstance(node, _CHAINS) and (chain := (node.id,) if type(node) is ast.Name else chain_of(node)):
             if chain[0] in scope:
                 for imported in scope[chain[0]]:
                     found.add(Reference(chain, imported))
             elif len(chain) > 1 or isinstance(node.ctx, ast.Load):
                 found.add(Reference(chain))
             continue
-        if isinstance(node, ast.Constant):
+        if type(node) is ast.Constant:
             if in_annotation and isinstance(node.value, str) and node.value.isprintable():
                 with suppress(SyntaxError):
                     stack.append((ast.parse(node.value, mode="eval"), scope, False))
             continue
         body_scope = scope
-        if isinstance(node, _SPECIAL):
+        if type(node) in _SPECIAL:
             if isinstance(node, ast.Subscript) and chain_of(node.value)[-1:] == ("Literal",):
                 in_annotation = False
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
@@ -126,10 +135,15 @@ def references(root: ast.AST, outer: Scope, skip: Skip) -> list[Reference]:
                 stack.append((node.generators[0].iter, scope, in_annotation))
                 targets = (name for loop in node.generators for name in ast.walk(loop.target))
                 body_scope = scope = scope | {name.id: [] for name in targets if isinstance(name, ast.Name)}
-        for field in meaningful(node._fields):
+        for field in FIELDS[type(node)]:
             if value := getattr(node, field, None):
                 inner = body_scope if field == "body" else scope
-                for child in value if type(value) is list else (value,):
-                    if isinstance(child, ast.AST) and not skip(node, field, child):
-                        stack.append((child, inner, in_annotation or field in ("annotation", "returns")))
+                if type(value) is list:
+                    for child in value:
+                        if isinstance(child, ast.AST) and not (
+                            type(node) in SKIPPING and skip(node, field, child)
+                        ):
+                            stack.append((child, inner, in_annotation))
+                elif isinstance(value, ast.AST):
+                    stack.append((value, inner, in_annotation or field in ("annotation", "returns")))
     return sorted(found, key=repr)

@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 from .bytecode import nested
 from .references import DEFINITIONS, FUNCTIONS, Import, Scope, chain_of, imports_of, scope_of, statements_in
+from .syntax import children_of, nodes_in
+
+_BLOCKS = ast.stmt, ast.ExceptHandler, ast.match_case
 
 
 class Syntax(NamedTuple):
@@ -58,6 +61,8 @@ class Source:
             self._text.encode(errors="replace") if isinstance(self._text, str) else self._text
         ).splitlines()
         for top in self._tree.body:
+            first = [*getattr(top, "decorator_list", ()), top][0].lineno
+            has_lambda = b"lambda" in b"".join(lines[first - 1 : top.end_lineno])
             stack: list[tuple[ast.AST, Scope, str]] = [(top, {}, "")]
             while stack:
                 node, scope, prefix = stack.pop()
@@ -74,7 +79,7 @@ class Source:
                     inner, prefix = scope_of(node, scope), f"{prefix}{name}.<locals>."
                 for field, value in ast.iter_fields(node):
                     for child in value if isinstance(value, list) else [value]:
-                        if isinstance(child, ast.AST) and not isinstance(child, ast.Name | ast.Constant):
+                        if isinstance(child, ast.AST if has_lambda else _BLOCKS):
                             stack.append((child, inner if field == "body" else scope, prefix))
         return index
 
@@ -93,22 +98,24 @@ class Source:
         return None
 
     @cached_property
+    def _statements(self) -> list[tuple[ast.AST, tuple[ast.AST, ...]]]:
+        return [pair for top in self._tree.body for pair in _statements(top, ())]
+
+    @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
         found: dict[str, list[Binding]] = defaultdict(list)
-        for top in self._tree.body:
-            for statement, conditions in _statements(top, ()):
-                for name, binding in _bindings(statement, conditions):
-                    found[name].append(binding)
+        for statement, conditions in self._statements:
+            for name, binding in _bindings(statement, conditions):
+                found[name].append(binding)
         return dict(found)
 
     def actions(self) -> list[Binding]:
         """The statements that an import runs and that may change an object. `replaces` marks `name = ...`."""
         return [
             Binding(node, conditions, replaces=_assigns_names(node))
-            for top in self._tree.body
-            for node, conditions in _statements(top, ())
+            for node, conditions in self._statements
             if not isinstance(node, (*DEFINITIONS, ast.Import, ast.ImportFrom))
-            and (not _assigns_names(node) or any(isinstance(each, ast.Call) for each in ast.walk(node)))
+            and (not _assigns_names(node) or ast.Call in map(type, nodes_in(node)))
             and not any(map(_is_main_test, conditions))
         ]
 
@@ -163,11 +170,10 @@ def _statements(
 ) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
     """Definitions, simple statements and the heads of compound ones, each with the heads around it."""
     children = [] if isinstance(node, DEFINITIONS) else list(ast.iter_child_nodes(node))
-    blocks = [child for child in children if isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case)]
-    if not blocks:
+    heads = [child for child in children if not isinstance(child, _BLOCKS)]
+    if len(heads) == len(children):
         yield node, conditions
         return
-    heads = [child for child in children if child not in blocks]
     for child in children:
         yield from _statements(child, (*conditions, *heads))
 
@@ -194,13 +200,13 @@ def _targets(statement: ast.AST) -> Iterator[tuple[str, bool]]:
     stack = [statement]
     while stack:
         node = stack.pop()
-        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+        if type(getattr(node, "ctx", None)) in (ast.Store, ast.Del):
             if isinstance(node, ast.Name):
                 yield node.id, not isinstance(statement, ast.AugAssign)
             else:
                 yield from _altered(node)
-        if not isinstance(node, ast.comprehension | ast.Lambda):
-            stack.extend(ast.iter_child_nodes(node))
+        if type(node) not in (ast.comprehension, ast.Lambda):
+            stack.extend(ast.iter_child_nodes(node) if isinstance(node, ast.stmt) else children_of(node))
 
 
 def _altered(node: ast.AST) -> Iterator[tuple[str, bool]]:

@@ -2,56 +2,86 @@
 
 import ast
 from collections.abc import Callable
-from functools import cache
+from typing import Any
 
 from .values import hash_of
 
 Skip = Callable[[ast.AST, str, ast.AST], bool]
-"""Given a parent, one of its fields and a child in that field: whether to leave the child out."""
+"""Given one of the `SKIPPING` parents, one of its lists and a child in that list: whether to leave the child out."""
+
+SKIPPING = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.arguments, ast.Call})
+_LEAVES = frozenset({ast.Name, ast.Constant})
 
 
-@cache
-def meaningful(fields: tuple[str, ...]) -> tuple[str, ...]:
-    """Sorted, and without those that have no meaning."""
-    return tuple(sorted(set(fields) - {"ctx", "kind", "type_comment", "simple"}))
+class _Fields(dict[type, tuple[str, ...]]):
+    def __missing__(self, cls: type) -> tuple[str, ...]:
+        fields = cls._fields if issubclass(cls, ast.AST) else ()
+        self[cls] = tuple(sorted(set(fields) - {"ctx", "kind", "type_comment", "simple"}))
+        return self[cls]
+
+
+FIELDS = _Fields()
+"""Those of each class of node: sorted, and without those that have no meaning."""
+
+
+def children_of(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, but quicker, and in the order of `FIELDS`."""
+    found: list[ast.AST] = []
+    if type(node) not in _LEAVES:
+        for field in FIELDS[type(node)]:
+            if type(value := getattr(node, field, None)) is list:
+                for child in value:
+                    if isinstance(child, ast.AST):
+                        found.append(child)
+            elif isinstance(value, ast.AST):
+                found.append(value)
+    return found
+
+
+def nodes_in(root: ast.AST) -> list[ast.AST]:
+    found = [root]
+    for node in found:
+        if type(node) not in _LEAVES:
+            found += children_of(node)
+    return found
 
 
 def syntax_digest(root: ast.AST, skip: Skip) -> bytes:
     """The root's own name is left out: it is in the key, or in the code that refers to it."""
     words: list[str] = []
     # A stack, since a long chain of operators or `elif`s is deeper than the recursion limit.
-    stack: list[object] = [root]
+    stack: list[Any] = [root]
     while stack:
         node = stack.pop()
-        if type(node) is ast.Name:  # The commonest, in short.
-            words += "Name", "id:1", ascii(node.id)
-        elif type(node) is ast.Constant:
+        cls = type(node)
+        if cls is ast.Name:  # The commonest, in short.
+            words.append(f"Name\nid:1\n{node.id!a}")
+        elif cls is ast.Constant:
             words.append(hex(node.value) if type(node.value) is int else ascii(node.value))
         elif isinstance(node, ast.AST):
-            words.append(type(node).__name__)
+            words.append(cls.__name__)
             # Empty fields are left out, which hides those that later Python versions add.
-            for field in meaningful(node._fields):
+            for field in FIELDS[cls]:
                 value = getattr(node, field, None)
-                if (
-                    value
-                    and (children := _children(node, field, value, skip))
-                    and (node is not root or field != "name")
-                ):
-                    words.append(f"{field}:{len(children)}")
-                    stack += children
+                if not value or (node is root and field == "name"):
+                    continue
+                if type(value) is list:
+                    if children := _kept(node, field, value, skip):
+                        words.append(f"{field}:{len(children)}")
+                        stack += children
+                else:
+                    words.append(f"{field}:1")
+                    stack.append(value)
         else:
             words.append(ascii(node))
     return hash_of("\n".join(words))
 
 
-def _children(node: ast.AST, field: str, value: object, skip: Skip) -> list[object]:
-    if not isinstance(value, list):
-        return [] if isinstance(value, ast.AST) and skip(node, field, value) else [value]
-    children = [
-        child
-        for child in value
-        if not (isinstance(child, ast.AST) and (_does_nothing(child) or skip(node, field, child)))
-    ]
+def _kept(node: ast.AST, field: str, children: list[Any], skip: Skip) -> list[Any]:
+    if isinstance(children[0], ast.stmt):
+        children = [child for child in children if not _does_nothing(child)]
+    if type(node) in SKIPPING:
+        return [child for child in children if child is None or not skip(node, field, child)]
     return _join_text(children) if type(node) is ast.JoinedStr else children
 
 

@@ -21,11 +21,11 @@ DIGEST_SIZE = 16
 
 
 def hash_of(*words: str | bytes) -> bytes:
-    digest = hashlib.blake2b(digest_size=DIGEST_SIZE)
+    pieces = []
     for word in words:
-        data = word.encode(errors="surrogatepass") if isinstance(word, str) else word
-        digest.update(b"%d:%b" % (len(data), data))
-    return digest.digest()
+        data = word.encode("utf-8", "surrogatepass") if isinstance(word, str) else word
+        pieces.append(b"%d:%b" % (len(data), data))
+    return hashlib.blake2b(b"".join(pieces), digest_size=DIGEST_SIZE).digest()
 
 
 def public_name(value: Any) -> str:
