@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
-from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai import AgentRunResult, CallDeferred, RunContext
 from pydantic_ai import durable_exec as units
-from pydantic_ai._utils import disable_threads
 from pydantic_ai.capabilities import WrapRunHandler
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.models import Model, ModelRequestContext, infer_model
@@ -19,7 +18,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 import durable
 from durable.agents.capability_calls import AGENT_RUN, MODEL, AgentRun, Calls
 from durable.agents.capability_keys import deps_fingerprint
-from durable.agents.tools import refuse_to_repeat
+from durable.agents.capability_private import disable_threads
 from durable.api.context import CURRENT_CALL
 from durable.api.scopes import NEAR
 from durable.replay.passes import current_pass
@@ -107,11 +106,10 @@ class Durability(units.BaseDurabilityCapability[Any]):
                 AGENT_RUN.reset(token)
 
     async def wrap_tool_execute(self, ctx: RunContext[Any], *, call: ToolCallPart, **rest: Any) -> Any:
-        try:
-            return await super().wrap_tool_execute(ctx, call=call, **rest)
-        except Exception as error:
-            refuse_to_repeat(call.tool_name, error)
-            raise
+        use = partial(super().wrap_tool_execute, ctx, call=call, **rest)
+        if self.in_durable_context and (run := AGENT_RUN.get(None)):
+            return await run.repeats.use(call.tool_name, use, unless=(CallDeferred,))
+        return await use()
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from durable import Activity, activity, current_call, current_run, unguarded
 from durable.agents.capability_keys import fingerprint, meaning
 from durable.agents.capability_requests import OwnModel
 from durable.agents.loop import headline
+from durable.agents.repeats import Repeats
 from durable.agents.secrets import public
 from durable.agents.sending import WhenTheThrottleSays
 from durable.api.fingerprint import Code
@@ -35,6 +36,7 @@ class AgentRun:
     deps: str = ""
     handles_faults: bool = True
     requests: int = 0
+    repeats: Repeats = field(default_factory=Repeats)
 
 
 AGENT_RUN: ContextVar[AgentRun] = ContextVar("agent_run")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from durable import UnstorableError, UsageError, parallel
@@ -11,12 +12,14 @@ from durable.agents.errors import OnceToolFailed, ToolError
 from durable.agents.functions import function_tool
 from durable.agents.mcp import MCPServer
 from durable.agents.messages import Attachment, Content, Message, ToolCall, ToolSpec, words
+from durable.agents.repeats import Repeats
 from durable.agents.schemas import Mismatch
-from durable.replay.downfall import trace_downfall
-from durable.replay.passes import current_pass
 from journal import codec
 
 Tool = Callable[..., Any] | MCPServer
+
+_FATAL = UnstorableError, UsageError, OnceToolFailed
+"""What no model can put right."""
 
 
 class _Usable(Protocol):
@@ -32,6 +35,7 @@ class Toolbox:
             raise TypeError("tools must be a list of functions, activities and MCP servers")
         self._servers: list[MCPServer] = []
         self._tools: dict[str, _Usable] = {}
+        self._repeats = Repeats()
         for tool in tools:
             if isinstance(tool, MCPServer):
                 self._servers.append(tool)
@@ -62,29 +66,16 @@ class Toolbox:
                 raise Mismatch(
                     f"There is no tool {call.name!r}. The tools: {', '.join(self._tools) or 'none'}."
                 )
-            result = await self._tools[call.name].use(call.arguments.strip() or "{}")
-        except (UnstorableError, UsageError):
-            raise  # the program's fault, which no model can put right
+            use = partial(self._tools[call.name].use, call.arguments.strip() or "{}")
+            result = await self._repeats.use(call.name, use, unless=_FATAL)
+        except _FATAL:
+            raise
         except Exception as error:
-            refuse_to_repeat(call.name, error)
             told = (
                 str(error) if isinstance(error, (Mismatch, ToolError)) else f"{type(error).__name__}: {error}"
             )
             return Message("tool", (words(told),), answers=call, is_error=True)
         return Message("tool", _content(result), answers=call)
-
-
-def refuse_to_repeat(tool: str, error: Exception) -> None:
-    """Fail the agent if a `once` call is behind this error, however deep in the tool. A resume then asks."""
-    if isinstance(error, OnceToolFailed):
-        raise error
-    if (this := current_pass()) is None or isinstance(error, Mismatch):
-        return
-    if any(entry.site.effect == "once" for entry in trace_downfall(this, error, ()).fatal):
-        raise OnceToolFailed(
-            f"the tool {tool} runs only once and failed, so it may have had its effect: "
-            f"{type(error).__name__}: {error}"
-        ) from error
 
 
 def _content(result: object) -> Content:

@@ -1,4 +1,5 @@
 import asyncio
+import runpy
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from pydantic_ai.models.test import TestModel as Canned
 
 import durable
 from durable import Limits, RunPaused
-from durable.agents import OnceToolFailed, Refused, Truncated
+from durable.agents import OnceToolFailed, Refused, Truncated, capability_private
 from durable.agents.capability import Durability
 from durable.agents.capability_keys import deps_fingerprint
 from durable.replay.explain import Explainer
@@ -26,6 +27,7 @@ from durable.runtime.rows import row_of
 from journal.store import WholeRun
 from tests.agents.provider import Fail, Say, quota
 from tests.agents.support import MODELS, all_that_is_stored, calls, history, run, using
+from tests.agents.test_tools import checkout_that
 from tests.support import eventually
 
 MODEL = MODELS["chat"]
@@ -212,6 +214,13 @@ async def test_a_once_tool_that_asks_for_a_retry_does_not_get_it(provider):
     with pytest.raises(OnceToolFailed, match="bank"):
         await ask(make(tools=[charge]))
     assert USED == ["charged"]
+
+
+async def test_a_tool_that_has_cancelled_a_once_call_is_not_used_again(provider):
+    provider.script = lambda asked: Say(calls=[("checkout", {})])
+    with pytest.raises(OnceToolFailed, match="has cancelled charge"):
+        await ask(make(tools=[checkout_that("hides its timeout", USED)]))
+    assert USED == [5]
 
 
 async def test_an_agent_without_the_capability_is_told_of_it(provider):
@@ -440,3 +449,9 @@ class TestConformance(DurableEngineSuite):
     @pytest.fixture
     def engine(self):
         return Engine()
+
+
+def test_a_version_that_lacks_a_private_hook_is_refused(monkeypatch):
+    monkeypatch.delattr("pydantic_ai.durable_exec.BaseDurabilityCapability._model_request_dispatch_scope")
+    with pytest.raises(ImportError, match=r"durable-journal\[pydantic-ai\]"):
+        runpy.run_path(capability_private.__file__)

@@ -203,6 +203,66 @@ async def test_a_once_tool_that_fails_waits_for_a_persons_say(provider, fault, i
     assert (charges, len(provider.requests)) == ([5], 1)
 
 
+def checkout_that(fault, charges):
+    @activity(once=True, name="charge", ignore="charges")
+    async def charge() -> str:
+        charges.append(5)
+        if len(charges) == 1 and fault != "fails later":
+            await asyncio.Event().wait()
+        return "paid"
+
+    @activity(ignore="charges")
+    async def until_charged() -> None:
+        while not charges:
+            await asyncio.sleep(0.001)
+
+    @workflow
+    async def checkout(seconds: float = 0.01) -> str:
+        paying = asyncio.create_task(charge())
+        await until_charged()
+        if fault == "fails later":
+            raise ConnectionError(f"no receipt for what was {await paying}")
+        if fault == "times out":
+            return await asyncio.wait_for(paying, seconds)
+        await asyncio.wait([paying], timeout=seconds)
+        return "no answer" if paying.cancel() else paying.result()
+
+    return checkout
+
+
+@pytest.mark.parametrize("fault", ["times out", "hides its timeout", "fails later"])
+async def test_the_model_cannot_repeat_a_once_call_that_a_tool_has_made(provider, fault):
+    charges = []
+    checkout = checkout_that(fault, charges)
+    provider.answers(Say(calls=[("checkout", {})]), Say(calls=[("checkout", {"seconds": 60})]), "done")
+    flow = partial(agent, "Pay", tools=[checkout])
+    with pytest.raises(OnceToolFailed, match="may have had its effect"):
+        await run(flow)
+    with pytest.raises(OnceToolFailed if fault == "fails later" else RunPaused):
+        await run(flow)
+    assert charges == [5]
+    if fault == "hides its timeout":
+        assert await run(flow, redo=["repeat_tool"]) == "done"
+        assert charges == [5, 5]
+
+
+async def test_a_tool_that_returns_a_refusal_may_be_used_again(provider):
+    @activity(once=True)
+    async def charge(card: str) -> str:
+        return {"good": "paid"}[card]
+
+    @workflow
+    async def checkout(card: str) -> str:
+        try:
+            return await charge(card)
+        except KeyError:
+            return "declined"
+
+    provider.answers(*(Say(calls=[("checkout", {"card": card})]) for card in ("bad", "good")), "done")
+    await ask(tools=[checkout])
+    assert provider.requests[-1].results == ["declined", "paid"]
+
+
 async def test_an_ignored_parameter_is_not_the_models_to_give(provider):
     @activity(ignore="client")
     def fetch(url: str, client: asyncio.Lock = None) -> str:  # noqa: RUF013
