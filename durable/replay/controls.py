@@ -45,7 +45,7 @@ class Controls:
             return
         entries = [entry for entry in history.entries.values() if entry.site.kind != "value"]
         names = {entry.site.name for entry in entries}
-        known = names | {entry.start.label for entry in entries} | {str(entry.position) for entry in entries}
+        known = {name for entry in entries for name in _names_of(entry)}
         for control, given in ("keep", self.keep - {EVERYTHING}), ("redo", self.redo):
             if unknown := sorted(given - known):
                 raise UsageError(
@@ -65,7 +65,12 @@ def is_for_other_arguments(history: History, approval: Entry) -> bool:
 
 
 def _names(names: frozenset[str], entry: Entry) -> bool:
-    return entry.site.name in names or str(entry.position) in names or entry.start.label in names
+    return not names.isdisjoint(_names_of(entry))
+
+
+def _names_of(entry: Entry) -> tuple[str, ...]:
+    """`id:3` is an id, whatever has the label 3."""
+    return entry.site.name, entry.start.label, str(entry.position), f"id:{entry.position}"
 
 
 def _strict_overlooks(history: History, entry: Entry) -> bool:

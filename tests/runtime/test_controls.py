@@ -418,3 +418,13 @@ async def test_a_fresh_check_that_fails_for_a_moment_discards_nothing():
     mend()
     await run(main)
     assert ran() == ["look"]
+
+
+async def test_an_id_with_its_prefix_is_no_label():
+    async def main():
+        await parallel([step("first"), *(step.options(label=str(n))(f"label {n}") for n in range(9))])
+
+    await run(main)
+    ran()
+    await run(main, redo=f"id:{(await calls())[0].id}")
+    assert ran() == ["first"]
