@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from durable.api.workflow import Definition
 from durable.replay.errors import RunPaused
 from durable.replay.questions import Question
-from durable.runtime import acts, forks
+from durable.runtime import acts, forks, naming
 from durable.runtime.driver import Conclusion
 from durable.runtime.engine import CLOSED, Engine, stored_conclusion
 from durable.runtime.request import Request
@@ -28,6 +28,7 @@ class Handle(Generic[R]):
         self._engine = engine
         self._workflow = workflow
         self._task = task
+        self._shown: list[Question] = []
 
     def __repr__(self) -> str:
         return f"<Handle {self.id!r}>"
@@ -87,23 +88,36 @@ class Handle(Generic[R]):
 
     async def questions(self) -> list[Question]:
         """The open ones."""
-        return await acts.questions(self._engine.connection, self.id)
+        self._shown = await acts.questions(self._engine.connection, self.id)
+        return self._shown.copy()
 
     async def answer(
         self, value: object, *, question: int | str | None = None, by: str | None = None
     ) -> None:
-        """Answer an `ask`. `question` is its `.reference`, or words of its text. Without it, whichever is open."""
+        """Answer an `ask`. `question` is its `.reference`, or words of its text."""
+        question = await self._meant("ask", question, by)
         await acts.answer(self._engine.connection, self.id, value, question, by)
 
     async def approve(
         self, comment: str = "", *, question: int | str | None = None, by: str | None = None
     ) -> None:
+        question = await self._meant("approve", question, by)
         await acts.decide(self._engine.connection, self.id, "answer", comment, question, by)
 
     async def reject(
         self, comment: str = "", *, question: int | str | None = None, by: str | None = None
     ) -> None:
+        question = await self._meant("approve", question, by)
         await acts.decide(self._engine.connection, self.id, "reject", comment, question, by)
+
+    async def _meant(self, kind: str, which: int | str | None, by: str | None) -> int | str:
+        if which is not None:
+            return which
+        connection = self._engine.connection
+        question = await acts.find_question(connection, self.id, kind, None, acts.person(by))
+        if all(question.reference != each.reference for each in self._shown):
+            naming.refuse_if_in_doubt(question, await connection.history(self.id))
+        return question.reference
 
     async def give(self, call: int | str, value: object, *, by: str | None = None) -> None:
         """Give an unfinished call its result by hand. If its body is running, that is cancelled."""

@@ -35,6 +35,16 @@ def named(run: str, history: History, questions: list[Question], which: int | st
     raise UsageError(f"run {run!r} has no open question {which!r}.{others}")
 
 
+def refuse_if_in_doubt(question: Question, history: History) -> None:
+    """For one that was neither named nor seen. It must be the only one that can be meant."""
+    askings = sum(entry.site.kind == question.kind for entry in history.entries.values())
+    if askings > 1 or history.base or history.entries[question.id].reopened:
+        raise UsageError(
+            f"run {question.run!r} has asked before, so its open question may not be the one that you mean. "
+            f"Name it with question=:{listed([question])}"
+        )
+
+
 def _words(text: str) -> str:
     """Each between spaces. Marks inside a word stay, so that 10 is no part of 10,000 or 10.50."""
     bare = (re.sub(r"""^["'(]+|["')?!.,:;]+$""", "", word) or word for word in text.casefold().split())

@@ -58,3 +58,22 @@ async def test_text_matches_by_whole_words(runtime, amount):
             await handle.approve(question=part)
     await handle.approve(question=f"pay {amount}")
     assert await handle.questions() == []
+
+
+async def twice():
+    await approve("Pay 10?")
+    await approve("Pay 1000?")
+
+
+@pytest.mark.parametrize("main", [twice, growing])
+async def test_an_answer_that_names_no_question_does_not_land_on_one_that_was_not_seen(runtime, main):
+    await waits(main)
+    bo = await runtime.get("r")
+    await bo.questions()
+    await (await runtime.get("r")).approve(by="ann")
+    await waits(main)
+    with pytest.raises(UsageError, match=r"has asked before(.|\n)*Pay 1000\?"):
+        await bo.approve(by="bo")
+    assert len(await bo.questions()) == 1
+    await bo.approve(by="bo")
+    assert await bo.questions() == []

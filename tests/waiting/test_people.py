@@ -162,7 +162,7 @@ async def test_a_rejection_that_ended_the_run_is_asked_again_on_a_resume(runtime
     with pytest.raises(Rejected, match=r"by ann \(too dear\)"):
         await run(main)
     await waits(main)
-    await handle.approve(by="ann")
+    await handle.approve(question="Go?", by="ann")
     await run(main)
 
 
@@ -195,7 +195,7 @@ async def test_an_approval_never_carries_over_an_edit_upstream(runtime, project,
     await waits(new := project.load(DRAFT.format(**first | edit)).main, keep=keep)
     await waits(new)
     assert "publish" not in ran()
-    await handle.approve()
+    await handle.approve(question=(await handle.questions())[0].reference)
     await run(new)
 
 
@@ -212,7 +212,7 @@ async def test_an_approval_for_other_arguments_stands_only_on_a_persons_say(runt
     assert ran() == []
     if say == "redo":
         await waits(main, 500, redo="approve")
-        await handle.approve()
+        await handle.approve(question="Go?")
     assert await run(main, 500, yes=say == "yes") == "pay 500"
 
 
