@@ -10,6 +10,8 @@ from durable.replay.errors import UsageError
 
 __all__ = ["Typed", "convert", "guess"]
 
+_LISTED = 30
+
 
 def convert(value: object, hint: Any, what: str) -> Any:
     """Raises a UsageError that starts with `what`, and gives the path, the expected and the actual."""
@@ -30,4 +32,5 @@ def guess(word: str, known: Iterable[str]) -> str:
     names = list(known)
     if close := get_close_matches(word, names, 1):
         return f"Did you mean {close[0]!r}?"
-    return f"It has: {', '.join(names)}." if names else "It has none."
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return f"It has: {', '.join(names[:_LISTED])}{more}." if names else "It has none."

@@ -7,11 +7,13 @@ from typing import Any
 from msgspec import json, msgpack
 
 from journal.codec import wire
+from journal.codec.errors import reading
 from journal.codec.reader import FROM_BYTES, decode
 from journal.codec.standard import STANDARD
 from journal.codec.wire import Box, ClassName
 
 
+@reading()
 def to_plain(data: bytes) -> Any:
     names, body = wire.split(data)
 

@@ -1,3 +1,7 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
 class UnstorableError(TypeError):
     """A value cannot be stored. `path` leads to the part at fault, like `[2].client`."""
 
@@ -13,6 +17,16 @@ class UnstorableError(TypeError):
 
 class ShapeError(Exception):
     """A stored value no longer fits the classes that are loaded."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except (ShapeError, MemoryError):
+        raise
+    except Exception as error:
+        raise ShapeError(f"the stored value is damaged: {error}") from error
 
 
 class ActivityError(Exception):

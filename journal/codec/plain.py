@@ -17,6 +17,8 @@ LEVELS = 112
 """Deeper data is left to the writer, which can tell a cycle."""
 
 _WHOLE = frozenset({type(None), bool, int})
+_ALWAYS_PLAIN = SCALARS - {float}
+_FEW = 8
 _LEVELS = range(LEVELS)
 _MANY = 32
 _VALUES: type = type({}.values())
@@ -25,16 +27,22 @@ _VALUES: type = type({}.values())
 def pack_plain(value: Any, room: int) -> bytes | None:
     """The encoding of a value, or None if it is not plain or may need more than `room` bytes."""
     kind = type(value)
-    is_container = kind is dict or kind is list
-    if not is_container:
-        if kind in _WHOLE or (kind is float and value == value):
-            return pack(value) if kind is not int or -(2**63) <= value < 2**64 else None
-        if (kind is not str and kind is not bytes) or len(value) > room:
-            return None
     if id(value) in repeats.recent and (data := repeats.recall(value)):
         return data if len(data) <= room else None
-    if is_container and not _is_plain(value, room):
-        return None
+    if kind is dict and len(value) <= _FEW:  # the commonest result, by the shortest way
+        for key, item in value.items():
+            if type(key) is not str or type(item) not in _ALWAYS_PLAIN:
+                break
+        else:
+            return _packed(value, room)
+    elif kind in _WHOLE or (kind is float and value == value):
+        return _packed(value, room)
+    if kind is dict or kind is list:
+        return _packed(value, room) if _is_plain(value, room) else None
+    return _packed(value, room) if (kind is str or kind is bytes) and len(value) <= room else None
+
+
+def _packed(value: Any, room: int) -> bytes | None:
     try:
         data = pack(value)
     except (OverflowError, UnicodeEncodeError):

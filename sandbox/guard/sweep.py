@@ -1,6 +1,7 @@
 """Point references that were taken before the guard was installed at the guarded functions."""
 
 import gc
+import os
 import sys
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from sandbox.guard.wrappers import GuardedFunction
 def sweep(guarded: list[GuardedFunction]) -> None:
     """Covers globals, attributes, dicts, lists, closures, default arguments and partials."""
     # The search costs the heap's size times the number of functions, and most have no other holder.
+    _rebind_os_tables(guarded)
     probe = GuardedFunction([].append, "", CLOCK)
     unshared = sys.getrefcount(probe.original)
     guarded = [function for function in guarded if sys.getrefcount(function.original) > unshared]
@@ -33,6 +35,14 @@ def sweep(guarded: list[GuardedFunction]) -> None:
     for holder in holders:
         if type(holder) is not GuardedFunction:
             _rebind(holder, replacements)
+
+
+def _rebind_os_tables(guarded: list[GuardedFunction]) -> None:
+    """They are the only other holders of most of its functions. A stand-in is equal to its original."""
+    for table in os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids:
+        listed = [function for function in guarded if function in table]
+        table.difference_update(listed)
+        table.update(listed)
 
 
 def _rebind(holder: Any, replacements: dict[int, GuardedFunction]) -> None:

@@ -132,10 +132,11 @@ def set_class_attribute(owner: type, name: str, value: object) -> None:
     try:
         setattr(owner, name, value)
     except TypeError:
-        import ctypes
-
         gc.get_referents(vars(owner))[0][name] = value
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
+        # The interpreter caches lookups in a class. This setter drops them, and takes any class.
+        abstract = vars(type)["__abstractmethods__"]
+        abstract.__set__(owner, ())
+        abstract.__delete__(owner)
 
 
 def guard_unseeded_generators() -> None:

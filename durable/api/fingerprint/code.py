@@ -5,9 +5,10 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from journal import codec
 
@@ -19,8 +20,7 @@ from .values import DIGEST_SIZE, hash_of
 from .watch import Watch
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(Struct, frozen=True):
     digest: bytes
     parts: dict[str, str]
     """A short hash for each name reached, to tell the user which one changed."""
