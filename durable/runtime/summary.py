@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from durable.replay.calls import UNLISTED
+from durable.replay.calls import BODIES, UNLISTED
 from durable.runtime.view import CallView, RunView
 from journal.records import Backoff, End, Usage
 
@@ -49,7 +49,11 @@ def summarize(run: RunView, unreached: Iterable[int] | None = None) -> Summary:
                 summary.failed.append(call)
             if entry.ended > first and entry.end.origin is None:
                 if not entry.cancelled or entry.began is not None:
-                    (summary.new if explainer.is_new(entry) else summary.again).append(call)
+                    has_only_waited = (
+                        entry.site.kind not in BODIES and entry.position < first and not entry.reopened
+                    )
+                    is_new = has_only_waited or explainer.is_new(entry)
+                    (summary.new if is_new else summary.again).append(call)
             elif entry.succeeded:
                 summary.reused.append(call)
                 saved.append(history.records[entry.origin].usage)  # type: ignore[union-attr]

@@ -194,3 +194,17 @@ async def test_set_order_is_blamed_only_for_a_reordering_under_another_seed(
     next(record for record in records if type(record) is AttemptStart).hash_probe += other_seed
     [call] = summarize(RunView("r", History(records))).again
     assert call.why.may_be_set_order is blamed
+
+
+async def test_a_question_that_an_earlier_attempt_asked_anew_has_not_run_again():
+    async def main(text):
+        return await durable.ask(text)
+
+    for text in "Old?", "New?":
+        with pytest.raises(durable.RunPaused):
+            await durable.run(main, text, id="r", wait=False)
+    async with durable.Runtime() as runtime:
+        await (await runtime.get("r")).answer("yes", question="New?")
+    assert await durable.run(main, "New?", id="r") == "yes"
+    summary = summarize(await _view())
+    assert (summary.again, [call.kind for call in summary.new]) == ([], ["ask"])
