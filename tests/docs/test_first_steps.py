@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 
 from tests.docs.page import assert_extras_exist, of
@@ -10,9 +9,8 @@ from tests.support import ROOT
 @of("README.md")
 def test_readme(page):
     assert_extras_exist(page.take("pip install", altered=True))
-    shutil.copy(ROOT / "dev.py", ".")
     page.save("async def audit", "audit.py")
-    ran, _, planned, resumed = page.shell("durable run")
+    _, ran, _, planned, resumed = page.shell("durable run")
     assert len(json.loads(ran.splitlines()[-1])) == 2
     assert "2 calls would be reused" in planned
     assert "Calls: 2 reused, 2 ran again, 0 new." in resumed
