@@ -163,7 +163,7 @@ def _resolve(model: str | Backend | None) -> tuple[str | Backend, bool]:
     if not (model := model or run.model):
         raise UsageError(
             "no model is set. Pass --model NAME or model=NAME, or set DURABLE_MODEL. "
-            "A name looks like 'openai:gpt-5'; 'test' answers offline."
+            "A name looks like 'openai:gpt-6.1-sol'; 'test' answers offline."
         )
     if not isinstance(model, str) and not (hasattr(model, "respond") and hasattr(model, "name")):
         raise TypeError(

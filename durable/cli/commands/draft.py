@@ -30,7 +30,7 @@ def command(wish: str, output: Path | None, force: bool, model: str | None, atte
         raise UsageError('say what the workflow should do: durable draft "summarise each file in a folder"')
     if not model or model == "test":
         raise UsageError(
-            "a draft needs a real model. Pass one, such as --model openai:gpt-5, or set DURABLE_MODEL."
+            "a draft needs a real model. Pass one, such as --model openai:gpt-6.1-sol, or set DURABLE_MODEL."
         )
     if output:
         check_free(output, force=force)
