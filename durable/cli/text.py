@@ -78,7 +78,10 @@ def duration(seconds: float | None) -> str:
 
 
 def moment(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+    try:
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+    except (OverflowError, OSError, ValueError):  # beyond the calendar, as in a damaged row
+        return f"{at:g}"
 
 
 def dollars(usd: float) -> str:

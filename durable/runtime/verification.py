@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-from durable.replay.calls import digest
 from durable.replay.history import History
 from durable.replay.offspring import children_of, unfinished_children
+from durable.runtime.archive_checks import check_large_values
 from durable.runtime.archive_lines import rebuilt_row
 from journal import JournalDamaged, RunRow
-from journal.records import AttemptEnd, Blob, End, Heartbeat, Launch, Record, Start, Stored
 from journal.snapshot import Snapshot, Summary
 from journal.store import FINISHED, MOVED, WholeRun
 
@@ -72,46 +70,13 @@ async def _whole(snapshot: Snapshot, id: str, summary: Summary | None) -> WholeR
         raise ValueError("it has no records")
     updated = summary.row.updated if summary and type(summary.row.updated) is float else 0.0
     row = rebuilt_row(id, records, updated)
-    _check_large_values(records)
+    check_large_values(records)
     inbox = await snapshot.inbox(id)
     present = {letter.number for letter, _ in inbox}
     for number in range(row.letters_read + 1, max([summary.letters if summary else 0, *present]) + 1):
         if number not in present:
             raise ValueError(f"letter {number} is missing from its inbox")
     return WholeRun(row._replace(updated=updated or row.created), records, inbox)
-
-
-def _check_large_values(records: list[Record]) -> None:
-    bases = {record.carried.base for record in records if type(record) is Launch and record.carried}
-    base, blobs = 0, set[int]()
-    for position, record in enumerate(records):
-        if position in bases:  # positions count from a restart
-            base, blobs = position, set()
-        if type(record) is Blob:
-            if not _fits(record):
-                raise ValueError(f"the large value at record {position} does not match its digest")
-            blobs.add(position - base)
-        elif any(type(value) is int and value not in blobs for value in _values(record)):
-            raise ValueError(f"record {position} refers to a large value that is not there")
-
-
-def _fits(blob: Blob) -> bool:
-    try:
-        return digest(zlib.decompress(blob.data)) == blob.digest
-    except zlib.error:
-        return False
-
-
-def _values(record: Record) -> Iterator[Stored | None]:
-    match record:
-        case Start():
-            yield from record.arguments
-        case End() | AttemptEnd():
-            yield record.result
-        case Launch():
-            yield from record.arguments.values()
-        case Heartbeat():
-            yield record.state
 
 
 def _mismatch(summary: Summary | None, run: WholeRun) -> str:

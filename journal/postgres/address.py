@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -43,6 +44,14 @@ class Address:
                 f"the journal's schema must be a name of small letters, digits and _, not {schema!r}"
             )
         seconds = {name: _seconds(name, text) for name, text in ours.items()}
+        hosts = [place.rpartition("@")[2], *(option for option in theirs if option.startswith("host="))]
+        # The driver takes the first host that answers, which after a failover is the one that cannot write.
+        if (
+            any("," in unquote(part) for part in hosts)
+            and "target_session_attrs=" not in query
+            and "PGTARGETSESSIONATTRS" not in os.environ
+        ):
+            theirs.append("target_session_attrs=read-write")
         return cls(f"{place}?{'&'.join(theirs)}", shown(url), schema, **seconds)
 
 

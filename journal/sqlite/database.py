@@ -14,7 +14,8 @@ import aiosqlite
 from journal.errors import JournalError, NoJournal, too_new
 from journal.sqlite import statements as sql
 from journal.sqlite.errors import FAULTS, explain, read_only
-from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network, size_of
+from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network
+from journal.sqlite.leftovers import has_commit
 from journal.sqlite.pins import JournalPins
 
 BUSY_SECONDS = 30.0
@@ -70,7 +71,9 @@ class Database:
                 if not only_reads:
                     pins.hold()
                 on_failure.pop_all()
-        except FAULTS as error:
+        except NoJournal as empty:
+            raise (pins.loss or empty) from None
+        except (*FAULTS, OSError) as error:
             raise explain(error, path) from None
         return cls(path, connection, pins, options)
 
@@ -102,9 +105,9 @@ class Database:
 
 def _reading(path: Path) -> str:
     """With `mode=ro` alone, SQLite would make the log and its index, or fail where it cannot."""
-    if beside(path, "shm").exists() and beside(path, "wal").exists():
-        return _BESIDE_WRITERS
-    return _WITHOUT_LOCKS if size_of(beside(path, "wal")) else "immutable=1"
+    if not has_commit(path):  # SQLite would wait for such a log to settle or, without locks, delete it
+        return "immutable=1"
+    return _BESIDE_WRITERS if beside(path, "shm").exists() else _WITHOUT_LOCKS
 
 
 async def _prepare(connection: aiosqlite.Connection, path: Path, only_reads: bool) -> None:

@@ -6,6 +6,9 @@ https://sqlite.org/walformat.html and https://sqlite.org/fileformat2.html.
 """
 
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,15 +16,22 @@ from journal.errors import JournalDamaged
 from journal.sqlite.errors import lost_commits
 from journal.sqlite.files import beside, size_of
 
-_INDEX_HEAD = struct.Struct("=12xBxHI12x8s8x")
+_INDEX_HEAD = struct.Struct("=12xB3xI12x8s8x")
 _FOLDED = struct.Struct("=I")
-_LOG_HEAD, _FRAME_HEAD = 32, 24
+_LOG_HEAD = struct.Struct(">I4xI4x8sII")
+_FRAME_HEAD = struct.Struct(">4xI8sII")
 
 
 class _Index(NamedTuple):
-    page_size: int
     frames: int
     salt: bytes
+
+
+class _Head(NamedTuple):
+    page_size: int
+    salt: bytes
+    order: str
+    sums: tuple[int, int]
 
 
 def loss_in_log(path: Path) -> JournalDamaged | None:
@@ -38,12 +48,12 @@ def _read_index(path: Path) -> _Index | None:
     try:
         with open(beside(path, "shm"), "rb") as file:
             data = file.read(2 * size + _FOLDED.size)
-        is_ready, page_size, frames, salt = _INDEX_HEAD.unpack_from(data)
+        is_ready, frames, salt = _INDEX_HEAD.unpack_from(data)
         [folded] = _FOLDED.unpack_from(data, 2 * size)
     except (OSError, struct.error):
         return None
     is_sound = is_ready and data[:size] == data[size : 2 * size]
-    return _Index(page_size, frames, salt) if is_sound and frames > folded else None
+    return _Index(frames, salt) if is_sound and frames > folded else None
 
 
 def _loss(path: Path, index: _Index) -> str | None:
@@ -52,26 +62,46 @@ def _loss(path: Path, index: _Index) -> str | None:
         return None  # it was deleted, for a new start
     try:
         with open(log, "rb") as file:
-            return _loss_in(file, index, log.name)
+            head = _read_head(file)
+            if head and head.salt != index.salt:
+                return (
+                    None  # the index is never synced, so after a power cut it may be that of an earlier log
+                )
+            if head and sum(1 for _ in islice(_frames(file, head), index.frames)) == index.frames:
+                return None
     except FileNotFoundError:
         return f"{log.name} is missing"
+    except OSError:
+        return None  # SQLite will say what is wrong
+    return f"{log.name} is cut short or damaged"
 
 
-def _loss_in(file: BinaryIO, index: _Index, name: str) -> str | None:
-    if len(head := file.read(_LOG_HEAD)) < _LOG_HEAD:
-        return f"{name} is cut short"
-    order = ">" if head[3] & 1 else "<"
-    if (sums := _summed(head[:24], order, (0, 0))) != struct.unpack(">II", head[24:]):
-        return f"{name} is damaged"
-    if head[16:24] != index.salt:
-        return None  # the index is never synced, so after a power cut it may be that of an earlier log
-    for _ in range(index.frames):
-        if len(frame := file.read(_FRAME_HEAD + index.page_size)) < _FRAME_HEAD + index.page_size:
-            return f"{name} is cut short"
-        sums = _summed(frame[:8] + frame[_FRAME_HEAD:], order, sums)
-        if frame[8:_FRAME_HEAD] != index.salt + struct.pack(">II", *sums):
-            return f"{name} is damaged"
-    return None
+def has_commit(path: Path) -> bool:
+    """Whether the log has any. Nothing locks that file, so it may be opened and closed at any time."""
+    with suppress(FileNotFoundError), open(beside(path, "wal"), "rb") as file:
+        if head := _read_head(file):
+            return any(_frames(file, head))
+    return False
+
+
+def _read_head(file: BinaryIO) -> _Head | None:
+    if len(data := file.read(_LOG_HEAD.size)) < _LOG_HEAD.size:
+        return None
+    magic, page_size, salt, *sums = _LOG_HEAD.unpack(data)
+    order = ">" if magic & 1 else "<"
+    found = _summed(data[:-8], order, (0, 0))
+    return _Head(page_size, salt, order, found) if list(found) == sums else None
+
+
+def _frames(file: BinaryIO, head: _Head) -> Iterator[bool]:
+    """For each frame up to the first that is not sound, whether it ends a commit."""
+    sums, size = head.sums, _FRAME_HEAD.size + head.page_size
+    while len(frame := file.read(size)) == size:
+        pages, salt, *stored = _FRAME_HEAD.unpack_from(frame)
+        sums = _summed(frame[:8] + frame[_FRAME_HEAD.size :], head.order, sums)
+        if salt != head.salt or list(sums) != stored:
+            return
+        yield pages > 0
 
 
 def _summed(data: bytes, order: str, sums: tuple[int, int]) -> tuple[int, int]:

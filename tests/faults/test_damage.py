@@ -6,7 +6,19 @@ import sys
 import pytest
 
 from journal import JournalDamaged, JournalError
-from tests.faults.kit import INDEX, JOURNAL, LOG, abc, cli, crashed_in, files, flipped, put_back, verified
+from tests.faults.kit import (
+    INDEX,
+    JOURNAL,
+    LOG,
+    abc,
+    cli,
+    crashed_in,
+    files,
+    flipped,
+    put_back,
+    sql,
+    verified,
+)
 from tests.runtime.kit import ran, run
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the log is checked on Linux alone")
@@ -69,6 +81,7 @@ async def test_a_log_that_has_lost_commits_is_an_error_and_is_left_as_it_is():
         harmed = {name: kept for name, kept in {**saved, LOG.name: data}.items() if kept is not None}
         put_back(harmed)
         assert "has lost its latest commits: journal.db-wal is" in str(await outcome())
+        assert (await cli("verify")).exit_code == 1
         assert files() == harmed
 
 
@@ -95,7 +108,23 @@ async def test_a_commit_that_was_half_written_or_a_damaged_index_costs_nothing()
         assert await outcome(unfinished="c") is None
 
 
+@pytest.mark.parametrize("length", [0, 32, 3000])
+@pytest.mark.parametrize("index", [{}, {INDEX.name: bytes(32768)}])
+async def test_a_log_that_a_kill_left_without_a_commit_is_verified_and_left_as_it_is(length, index):
+    log = (await crashed_in("a"))[LOG.name]
+    await run(abc)
+    put_back(left := {JOURNAL.name: JOURNAL.read_bytes(), LOG.name: log[:length], **index})
+    assert (await verified()).is_sound
+    assert files() == left
+
+
 async def test_deleting_the_file_alone_after_a_crash_is_a_new_start():
     await crashed_in("c")
     JOURNAL.unlink()
     assert await outcome(unfinished="abc") is None
+
+
+async def test_a_time_beyond_the_calendar_is_still_listed():
+    await finished()
+    sql("UPDATE runs SET updated = 1e200")
+    assert "1e+200" in (await cli("ls")).stdout

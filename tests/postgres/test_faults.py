@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+import asyncpg
 import pytest
 
 import durable
@@ -14,6 +15,7 @@ from journal import Append, JournalError, RunBusy
 from journal.records import End
 from tests.journal.test_contract import add, claim, letter, row, some
 from tests.postgres.fixtures import skipped_if_missing
+from tests.postgres.servers import Cluster
 from tests.runtime.kit import (
     begun,
     hold,
@@ -236,3 +238,13 @@ async def test_workers_behind_a_pooler_run_a_queue_and_hear_messages_by_polling(
             await handle.send("go", "!")
         assert [await handle.result() for handle in handles] == ["a!", "b!", "c!"]
     await serving
+
+
+async def test_of_several_hosts_the_one_that_can_write_is_used(cluster, schema):
+    with Cluster() as demoted:
+        db = await asyncpg.connect(demoted.url(None))
+        await db.execute("ALTER ROLE durable SET default_transaction_read_only = on")
+        await db.execute(f"ALTER ROLE durable PASSWORD '{cluster.password}'")
+        await db.close()
+        both = cluster.url(schema, host=f"{demoted.folder},{cluster.folder}")
+        assert await run(step, "a", journal=both) == "a"
