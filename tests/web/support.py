@@ -46,6 +46,11 @@ FLOWS = """
     async def echo(text: str, number: int = 1):
         return [await shout(text), number]
 
+    @workflow(name="numbered")
+    async def numbered():
+        for number in range(20):
+            await shout.options(label=str(19 - number))(f"number {number}")
+
     @workflow(name="gated")
     async def gated(gate: str):
         with phase("Prepare"):

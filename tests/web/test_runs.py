@@ -186,6 +186,16 @@ def test_a_call_is_redone_and_a_run_forked(server):
     assert server.project.lines("shouted").count("once more") == 3
 
 
+def test_a_redo_of_a_call_leaves_one_whose_label_is_its_id(server):
+    server.start("numbered", "numbered")
+    server.until("numbered", "success")
+    calls = server.get("/runs/numbered/calls")["calls"]
+    call = next(call for call in calls if str(call["id"]) in [c["title"] for c in calls[: calls.index(call)]])
+    server.post("/runs/numbered/redo", {"call": call["id"]})
+    server.until("numbered", "success", attempts=2)
+    assert server.get("/runs/numbered/changes")["first"]["before"]["id"] == call["id"]
+
+
 async def test_a_fork_of_a_fork_names_the_nearest_source_and_the_calls_that_ran_there(server):
     await durable.run(steps, ["a", "b"], id="root", journal=server.journal)
     kept, again = (call["id"] for call in server.get("/runs/root/calls")["calls"])

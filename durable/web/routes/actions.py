@@ -76,7 +76,7 @@ async def resume(run: Run, console: Here, body: Resume | None = None) -> Json:
 async def redo(run: Run, body: Redo, console: Here) -> Json:
     """Run one call again, and what follows from it. `call` is its `reference`, id, label or name."""
     call = await console.views.read(run.id, lambda view: chosen_call(view, body.call))
-    await _resume(console, run, f"--redo={call}")
+    await _resume(console, run, f"--redo=id:{call}")
     return Json({"id": run.id, "note": ""})
 
 
