@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from journal.errors import JournalError, RunBusy, taken
 from journal.records import Letter, Record
@@ -21,7 +21,7 @@ class Appender:
         self,
         commits: GroupCommit,
         run: str,
-        records: list[Record],
+        records: Sequence[Record],
         on_commit: Callable[[], None],
         base: int = 0,
     ) -> None:
@@ -37,13 +37,13 @@ class Appender:
         self.term: int | None = None
         """The store's term in which this process was last seen to have the run."""
         self._base = base
-        self._records = records
+        self.records = records
         self._commits = commits
         self._on_commit = on_commit
 
     def flush(self) -> None:
         """Begin to write the new records. `on_commit` is called after each commit, or failure."""
-        if self.error is None and self.synced < len(self._records):
+        if self.error is None and self.synced < len(self.records):
             self._commits.submit(self)
 
     async def until_sure(self) -> None:
@@ -65,7 +65,7 @@ class Appender:
     def take(self) -> Append:
         row, self.row = self.row, None
         letters, self.letters = self.letters, []
-        records = self._records[self.synced :]
+        records = self.records[self.synced :]
         return Append(self.run, self._base + self.synced, records, row, letters, self.progressed)
 
     def done(self, append: Append, error: Exception | None) -> None:

@@ -1,12 +1,13 @@
 """A frame is the records that one run adds in one commit, under one checksum."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
+from journal import packed
 from journal.errors import JournalDamaged
 from journal.records import Letter, Record
 from journal.store import Loaded, since_restart
@@ -27,7 +28,7 @@ def _checksum(run: str, position: int, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(f"{run}:{position}".encode()))
 
 
-def pack(run: str, position: int, records: list[Record]) -> Iterator[Frame]:
+def pack(run: str, position: int, records: Sequence[Record]) -> Iterator[Frame]:
     data = _encode(records)
     if len(data) <= _SPLIT_ABOVE or len(records) == 1:
         yield Frame(position, _checksum(run, position, data), data)
@@ -38,9 +39,12 @@ def pack(run: str, position: int, records: list[Record]) -> Iterator[Frame]:
     yield from pack(run, position + half, records[half:])
 
 
-def unpack(run: str, frames: Iterable[tuple[int, int, bytes]], at_least: int, base: int = 0) -> list[Record]:
+def unpack(
+    run: str, frames: Iterable[tuple[int, int, bytes]], at_least: int, base: int = 0
+) -> Sequence[Record]:
     """`frames` come in order from `base`. `at_least` is a length that the run is known to have had."""
-    records: list[Record] = []
+    records: list[Record] | packed.PackedRecords = []
+    following, pack_at = base, base + packed.PACKED_FROM
 
     def damaged(why: str) -> JournalDamaged:
         return JournalDamaged(
@@ -49,14 +53,16 @@ def unpack(run: str, frames: Iterable[tuple[int, int, bytes]], at_least: int, ba
         )
 
     for position, checksum, data in frames:
-        if position != base + len(records):
+        if position != following:
             raise damaged("records are missing")
-        if not isinstance(data, bytes) or checksum != _checksum(run, position, data):
+        if type(data) is not bytes or checksum != _checksum(run, position, data):
             raise damaged("the checksum does not match")
         try:
-            records += _decode(data)
+            records.extend(_decode(data))
         except msgspec.DecodeError as error:
             raise damaged(str(error)) from None
+        if (following := base + len(records)) > pack_at and type(records) is list:
+            records = packed.PackedRecords(records)
     if base + len(records) < at_least:
         raise damaged("records are missing")
     return records
@@ -67,7 +73,7 @@ def loaded(run: str, rows: list[Any], *, whole: bool) -> Loaded:
     _, length, base = rows[0] if rows and rows[0][0] == -2 else (-2, 0, 0)
     base = 0 if whole else base
     letters = [unpack_letter(run, number, data) for kind, number, data in rows if kind == -1]
-    records = unpack(run, (row for row in rows if row[0] >= 0), length, base)
+    records = unpack(run, [row for row in rows if row[0] >= 0], length, base)
     has_lost_its_row = not length and not whole
     return since_restart(records) if has_lost_its_row else Loaded(base, records, letters)
 
@@ -77,10 +83,10 @@ def pack_letter(letter: Letter) -> bytes:
     return zlib.crc32(data).to_bytes(4) + data
 
 
-def unpack_letter(run: str, number: int, packed: bytes) -> Letter:
-    if isinstance(packed, bytes) and packed[:4] == zlib.crc32(packed[4:]).to_bytes(4):
+def unpack_letter(run: str, number: int, sealed: bytes) -> Letter:
+    if isinstance(sealed, bytes) and sealed[:4] == zlib.crc32(sealed[4:]).to_bytes(4):
         with suppress(ValueError):
-            [letter] = _decode(packed[4:])
+            [letter] = _decode(sealed[4:])
             if isinstance(letter, Letter):
                 letter.number = number
                 return letter

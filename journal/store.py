@@ -43,7 +43,7 @@ class RunRow(NamedTuple):
 class Append(NamedTuple):
     run: str
     position: int
-    records: list[Record]
+    records: Sequence[Record]
     row: RunRow | None
     """The run's new row, if that has changed."""
     letters: Sequence[tuple[str, Letter]] = ()
@@ -62,12 +62,12 @@ def to_ring(appends: Sequence[Append]) -> list[str]:
 
 class Loaded(NamedTuple):
     base: int
-    records: list[Record]
+    records: Sequence[Record]
     letters: list[Letter]
     """Those that are not among the records yet."""
 
 
-def since_restart(records: list[Record]) -> Loaded:
+def since_restart(records: Sequence[Record]) -> Loaded:
     """From all of a run's records."""
     bases = (record.carried.base for record in records if type(record) is Launch and record.carried)
     base = max(bases, default=0)
@@ -82,7 +82,7 @@ class Posted(NamedTuple):
 
 class WholeRun(NamedTuple):
     row: RunRow
-    records: list[Record]
+    records: Sequence[Record]
     """From the first, so that `row.base` is an index into them."""
     inbox: Sequence[Posted] = ()
 
@@ -131,10 +131,10 @@ class Store(Protocol):
     async def load(self, run: str, *, whole: bool = False) -> Loaded:
         """The run since its latest restart, unless `whole`. No records if there is no such run."""
 
-    async def read(self, run: str) -> list[Record]:
+    async def read(self, run: str) -> Sequence[Record]:
         """The records of `load`."""
 
-    async def tail(self, run: str, position: int) -> list[Record]:
+    async def tail(self, run: str, position: int) -> Sequence[Record]:
         """The records that have been added since a load or a tail ended at this position."""
 
     async def row(self, run: str) -> RunRow | None: ...

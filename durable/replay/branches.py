@@ -18,14 +18,13 @@ from typing import Any
 
 from durable.replay.history import Entry
 from durable.replay.stacks import users_frame
+from durable.replay.unclaimed import Key
 
 _ITEMS = 12
 _DEPTH = 3
 _ENDS = 256
 _PRINTED = "pathlib", "uuid", "datetime", "decimal"
 
-
-Key = tuple[int, bytes]
 Seat = tuple[Key, int]
 """A key, and the mark of a branch."""
 

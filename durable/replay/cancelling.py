@@ -47,7 +47,7 @@ def cancelled_end(history: History, now: float) -> AttemptEnd:
 
 def doubts(history: History) -> str:
     """For a run's ending: the `once` calls that began, and whose outcome nobody knows."""
-    calls = [e for e in history.entries.values() if e.site.effect == "once" and _is_in_doubt(e)]
+    calls = [entry for entry in history.once if _is_in_doubt(entry)]
     if not calls:
         return ""
     names = ", ".join(describe(history, entry) for entry in calls[:_NAMED])

@@ -8,8 +8,9 @@ from collections.abc import Container, Iterable, Iterator
 from msgspec import Struct
 
 from durable.replay.calls import AGENTS, QUESTIONS, UNLISTED, Call, digest, reading
+from durable.replay.entries import Entry, PackedEntries
 from durable.replay.mail import Mail
-from journal import codec
+from journal import codec, packed
 from journal.records import (
     AttemptEnd,
     AttemptStart,
@@ -31,59 +32,11 @@ from journal.records import (
 )
 from journal.store import FINISHED
 
+__all__ = ["FORKED", "Entry", "History", "Span"]
+
 FORKED = "it is a fork of "
 _BLOB_FROM = 1024
 _FAST_COMPRESSION_FROM = 2**18
-
-
-class Entry(Struct, gc=False, eq=False):
-    """One call, as the journal knows it."""
-
-    position: int
-    start: Start
-    site: Site
-    """The code that its result is credited to."""
-    began: float | None
-    """When its body last began, unless it has been reopened or put off since."""
-    touched: int
-    """The position of its latest Start or Begin."""
-    end: End | None = None
-    ended: int = -1
-    superseded: int = 0
-    """The position of the record that did so, or 0 while it counts."""
-    reopened: tuple[int, str] | None = None
-    backoffs: tuple[Backoff, ...] = ()
-    epoch: int = 0
-    """How often it has had to run again though it had succeeded."""
-    older_codes: tuple[bytes, ...] = ()
-    kept_reading: bytes | None = None
-    heartbeat: Stored | None = None
-    usage: Usage | None = None
-    """Over all its tries."""
-    due: float | None = None
-    """When a wait times out."""
-
-    @property
-    def succeeded(self) -> bool:
-        return self.end is not None and self.end.result is not None
-
-    @property
-    def failed(self) -> bool:
-        return self.end is not None and self.end.failure is not None
-
-    @property
-    def cancelled(self) -> bool:
-        return self.end is not None and self.end.result is None and self.end.failure is None
-
-    @property
-    def tries(self) -> int:
-        """How many have failed before the present one."""
-        return sum(backoff.failure is not None for backoff in self.backoffs)
-
-    @property
-    def origin(self) -> int:
-        """The position of the End that was paid for."""
-        return self.ended if self.end is None or self.end.origin is None else self.end.origin
 
 
 class Span(Struct):
@@ -98,8 +51,11 @@ class History:
     def __init__(self, records: Iterable[Record] = (), base: int = 0, unread: Iterable[Letter] = ()) -> None:
         self.base = base
         """How many records came before the run's latest restart. Positions count from there."""
-        self.records: list[Record] = []
-        self.entries: dict[int, Entry] = {}
+        self.records: list[Record] | packed.PackedRecords = []
+        self.entries: dict[int, Entry] | PackedEntries = {}
+        """Both are replaced once, when the run has grown long."""
+        self.once: list[Entry] = []
+        self.superseded: list[Entry] = []
         self.launch: Launch | None = None
         self.attempts: list[Span] = []
         self.ending: AttemptEnd | None = None
@@ -144,18 +100,19 @@ class History:
         """The letters that were still in the inbox when it was read."""
 
     def add(self, record: Record) -> int:
-        records = self.records
+        records, entries = self.records, self.entries
         position = len(records)
         records.append(record)
         if type(record) is Start:
-            began = None if record.queued else record.at
             site: Site = records[record.site]  # type: ignore[assignment]
-            self.entries[position] = Entry(position, record, site, began, position)
-            self.steps += site.kind not in UNLISTED
-            if site.kind != "activity":
-                self._add_start(self.entries[position])
+            entry = Entry(position, record, site, None if record.queued else record.at, position)
+            if site.kind == "activity" and site.effect != "once":
+                self.steps += 1
+            else:
+                self._add_start(entry)
+            entries[position] = entry
         elif type(record) is End:
-            entry = self.entries[record.call]
+            entry = entries[record.call]
             entry.end, entry.ended = record, position
             if record.usage:
                 self._charge(entry, record.usage)
@@ -163,13 +120,20 @@ class History:
                 self.questions.pop(record.call, None)
                 if record.letter is not None:
                     self.mail.take(record.letter, records[record.letter])  # type: ignore[arg-type]
+            entries[record.call] = entry
         else:
             self._add_rare(record, position)
+        if position == packed.PACKED_FROM:
+            self.records = packed.PackedRecords(records)
+            self.entries = PackedEntries(self.records, entries)
         return position
 
     def _add_start(self, entry: Entry) -> None:
         start, kind = entry.start, entry.site.kind
+        self.steps += kind not in UNLISTED
         self.agents += kind in AGENTS
+        if entry.site.effect == "once":
+            self.once.append(entry)
         if kind == "spawn":
             self.has_relatives = True
             self.spawns.setdefault((start.after, start.content, start.seen), []).append(entry)
@@ -216,6 +180,7 @@ class History:
                 entry.began, entry.touched = record.at, position
                 if entry.site.kind != "activity":
                     self._begin(entry, record.due)
+                self.entries[record.call] = entry
             case Site():
                 key = record.kind, record.name, record.effect, record.parameters, record.code
                 self._sites[*key, (record.file, record.line)] = position
@@ -269,10 +234,17 @@ class History:
                 entry.began = None
                 if record.usage:
                     self._charge(entry, record.usage)
+                self.entries[record.call] = entry
             case Heartbeat():
-                self.entries[record.call].heartbeat = record.state
+                entry = self.entries[record.call]
+                entry.heartbeat = record.state
+                self.entries[record.call] = entry
             case Supersede():
+                calls = *record.calls, *record.sites, *record.reopened, *record.readings
+                changing = {call: self.entries[call] for call in calls}
                 self._supersede(record, position)
+                for call, entry in changing.items():
+                    self.entries[call] = entry
 
     def _charge(self, entry: Entry, usage: Usage) -> None:
         entry.usage = entry.usage + usage if entry.usage else usage
@@ -292,6 +264,7 @@ class History:
         for call in record.calls:
             self.agents -= entries[call].site.kind in AGENTS
             entries[call].superseded = position
+            self.superseded.append(entries[call])
             self.steps -= entries[call].site.kind not in UNLISTED
         for call, site in record.sites.items():
             entry = entries[call]

@@ -17,7 +17,7 @@ _ROUNDS = (0, 1), (2, 3), (4,)
 def predecessors(history: History) -> dict[int, Entry]:
     """By the position of the new call."""
     found: dict[int, Entry] = {}
-    if not any(entry.superseded for entry in history.entries.values()):
+    if not history.superseded:
         return found
     shelves: defaultdict[Hashable, deque[Entry]] = defaultdict(deque)
     taken: set[int] = set()

@@ -72,9 +72,9 @@ def _once(history: History, planned: Planned, controls: Controls) -> Iterator[st
     going = {entry.position for entry in planned.going()}
     unclaimed = {entry.position for entry in planned.unclaimed}
     wanted = {call.entry.position for call in planned.wanted if call.entry} | going
-    for entry in history.counting():
+    for entry in history.once:
         number = entry.position
-        if entry.site.effect != "once" or controls.redoes(entry) or number in planned.given:
+        if entry.superseded or controls.redoes(entry) or number in planned.given:
             continue
         if history.cancel is not None and number < history.cancel and number not in wanted:
             continue

@@ -15,14 +15,16 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections import deque
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, Protocol
 
 from durable.replay.branches import Seat, Seating, branch_mark
 from durable.replay.calls import TIMERS, Call
 from durable.replay.history import Entry, History
+from durable.replay.unclaimed import Unclaimed
 from journal.codec import ShapeError
 from journal.records import Log
 from sandbox import STRAND, Loop
@@ -62,52 +64,56 @@ class Matcher:
         self.hits: list[tuple[int, Call]] = []
         """A heap of the calls that have their End, by its position."""
         self._epoch = history.attempts[0].start.at
-        self._unclaimed: dict[tuple[int, bytes], deque[Entry] | list[Entry]] = {}
-        for entry in history.counting():
-            same = self._unclaimed.setdefault(key := (entry.start.after, entry.start.content), [])
-            same.append(entry)
-            if len(same) == 64:  # a deque costs ten times the memory, and few keys are shared
-                self._unclaimed[key] = deque(same)
+        self._unclaimed = Unclaimed(history)
 
     def claim(self, call: Call) -> Entry | None:
         """Parts 1 and 2."""
         strand = call.strand = STRAND.get()
         call.after, call.seen = strand.after, strand.seen
-        key = call.after, call.content
-        same = candidates = self._unclaimed.get(key, ())
+        entry = self._unclaimed.first(call.after, call.content)
+        is_seated = False
         if strand.after == strand.born_after:
             call.branch = strand.mark = branch_mark() if strand.mark is None else strand.mark
-            if same and (self.seating.is_in_use or same[0].start.branch != call.branch):
-                candidates = self.seating.candidates(key, call.branch, same)  # type: ignore[assignment]
+            if entry:
+                is_seated = self.seating.is_in_use or entry.start.branch != call.branch
             elif self.seating.is_in_use:
-                self.seating.miss(key, call.branch)
-        for entry in candidates:
-            if entry.position <= call.seen:
-                continue
-            if not (call.action.is_code_of(entry.site, call) or self.judge.overlooks_code(entry, call)):
-                continue
-            if entry.site.kind == "value" and entry.site.code != call.code and self._has_own_line(call):
-                continue
-            if entry.end and entry.end.result is not None:
-                try:
-                    call.value = call.action.decode(self.history.load(entry.end.result))
-                except ShapeError:
-                    continue
-            if len(same) == 1:
-                del self._unclaimed[key]
-            else:
-                self._unclaimed[key].remove(entry)
+                self.seating.miss((call.after, call.content), call.branch)
+        if entry and (is_seated or not self._fits(entry, call)):
+            same = self._unclaimed.by_key()[key := (call.after, call.content)]
+            candidates = (
+                self.seating.candidates(key, call.branch, same) if is_seated else islice(same, 1, None)
+            )
+            entry = next((other for other in candidates if self._fits(other, call)), None)
+        if entry:
+            self._unclaimed.remove(entry)
             if self.seating.is_in_use:
                 self.seating.taken.add(entry)
             self.claims += 1
             call.entry = call.recorded = entry
-            return entry
-        return None
+        return entry
+
+    def _fits(self, entry: Entry, call: Call) -> bool:
+        """If so, the call has the entry's result as its value."""
+        if entry.position <= call.seen:
+            return False
+        if entry.site.code != call.code:
+            if not (call.action.is_code_of(entry.site, call) or self.judge.overlooks_code(entry, call)):
+                return False
+            if entry.site.kind == "value" and self._has_own_line(call):
+                return False
+        if entry.end and (result := entry.end.result) is not None:
+            try:
+                call.value = call.action.decode(
+                    result if type(result) is bytes else self.history.load(result)
+                )
+            except ShapeError:
+                return False
+        return True
 
     def _has_own_line(self, call: Call) -> bool:
         """A read with records of its own does not stand in for one whose line is gone."""
         if (key := (call.after, call.content)) not in self._lines:
-            self._lines[key] = {entry.site.code for entry in self._unclaimed[key]}
+            self._lines[key] = {entry.site.code for entry in self._unclaimed.by_key()[key]}
         return call.code in self._lines[key]
 
     def request(self, call: Call, *, may_return: bool = False) -> bool:
@@ -167,14 +173,14 @@ class Matcher:
         return [call for call in calls if not call.dropped and self.judge.must_check(call)]
 
     def unclaimed(self) -> list[Entry]:
-        return sorted((e for same in self._unclaimed.values() for e in same), key=lambda e: e.position)
+        return sorted(chain.from_iterable(self._unclaimed.by_key().values()), key=attrgetter("position"))
 
     def take_overtaken(self, call: Call) -> list[Entry]:
         """The records with the key of this call, which claimed none, and all that followed them in their tasks.
 
         A discarded pass may have claimed them, by reaching a lock or a race in another order than this one.
         """
-        unclaimed = self._unclaimed
+        unclaimed = self._unclaimed.by_key()
         if (call.after, call.content) not in unclaimed:
             return []
         if not self._followers:
@@ -193,7 +199,7 @@ class Matcher:
         return overtaken
 
     def forget_unclaimed(self) -> None:
-        self._unclaimed.clear()
+        self._unclaimed.by_key().clear()
 
     def probe(self, *, regardless: bool = False) -> Iterator[None]:
         """Part 5. Yields after each task that it lets through; the pass is then good only for its claims."""

@@ -18,18 +18,19 @@ class Spares:
         self._taken: set[int] = set()
         self.misshapen: dict[bytes, Entry] = {}
         """By content, results that would have served but no longer fit their class."""
-        self.add(entry for entry in history.entries.values() if entry.superseded)
-        self._in_vain = _in_vain(history) if self._shelves else range(0)
-        # One result serves one call, so that three votes stay three.
-        self._taken = history.void | {entry.origin for entry in history.counting() if entry.end}
+        self._in_vain = _in_vain(history) if history.superseded else range(0)
+        self.add(sorted(history.superseded, key=lambda entry: entry.position))
 
     def add(self, superseded: Iterable[Entry]) -> None:
-        for entry in superseded:
-            if entry.succeeded:
-                if entry.origin not in self._history.void:
-                    self._taken.discard(entry.origin)
-                for shelf in self._shelves_for(entry.start.content, entry.start.after):
-                    self._shelves[shelf].append(entry)
+        history, spares = self._history, [entry for entry in superseded if entry.succeeded]
+        if spares and not self._shelves:
+            # One result serves one call, so that three votes stay three.
+            self._taken = history.void | {entry.origin for entry in history.counting() if entry.end}
+        else:
+            self._taken -= {entry.origin for entry in spares} - history.void
+        for entry in spares:
+            for shelf in self._shelves_for(entry.start.content, entry.start.after):
+                self._shelves[shelf].append(entry)
 
     def _shelves_for(self, content: bytes, after: int) -> Iterator[tuple[object, ...]]:
         """The likeliest first: a result that followed the same call belongs to the same branch."""

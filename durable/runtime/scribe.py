@@ -43,6 +43,7 @@ class Scribe:
         history, appender = self._history, self.appender
         if not self.is_writing or appender.synced == len(history.records):
             return
+        appender.records = history.records
         if not appender.progressed:
             new, self._looked_at = history.records[self._looked_at :], len(history.records)
             appender.progressed = history.ending is not None or End in map(type, new)

@@ -98,10 +98,10 @@ class PostgresStore:
     async def _fetch_runs(self, whole: bool, runs: list[str]) -> list[Any]:
         return await self._link.fetch(self._sql.load, runs, whole)
 
-    async def read(self, run: str) -> list[Record]:
+    async def read(self, run: str) -> Sequence[Record]:
         return (await self.load(run)).records
 
-    async def tail(self, run: str, position: int) -> list[Record]:
+    async def tail(self, run: str, position: int) -> Sequence[Record]:
         return unpack(run, await self._link.fetch(self._sql.tail, run, position), 0, position)
 
     async def row(self, run: str) -> RunRow | None:

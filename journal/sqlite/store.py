@@ -115,10 +115,10 @@ class SqliteStore:
     async def _fetch_runs(self, whole: bool, runs: list[str]) -> list[Any]:
         return await self._query(sql.LOAD, as_json(runs), whole)
 
-    async def read(self, run: str) -> list[Record]:
+    async def read(self, run: str) -> Sequence[Record]:
         return (await self.load(run)).records
 
-    async def tail(self, run: str, position: int) -> list[Record]:
+    async def tail(self, run: str, position: int) -> Sequence[Record]:
         return unpack(run, await self._query(sql.TAIL, run, position), 0, position)
 
     async def row(self, run: str) -> RunRow | None:
