@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from durable.replay.calls import BODIES, UNLISTED
 from durable.runtime.view import CallView, RunView
 from journal.records import Backoff, End, Usage
 
 
-@dataclass
-class Summary:
+class Summary(Struct):
     reused: list[CallView] = field(default_factory=list)
     again: list[CallView] = field(default_factory=list)
     """They ran to their end, in place of an earlier result or try. Each has its `reason`."""

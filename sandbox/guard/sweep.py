@@ -50,9 +50,10 @@ def _rebind(holder: Any, replacements: dict[int, GuardedFunction]) -> None:
     if kind is dict or kind is list:
         copy = holder.copy()
         for key, value in copy.items() if kind is dict else enumerate(copy):
-            with suppress(LookupError):  # Another thread may be changing it.
-                if id(value) in replacements and holder[key] is value:
-                    holder[key] = replacements[id(value)]
+            if id(value) in replacements:
+                with suppress(LookupError):  # Another thread may be changing it.
+                    if holder[key] is value:
+                        holder[key] = replacements[id(value)]
     elif kind is CellType:
         holder.cell_contents = replacements.get(id(holder.cell_contents), holder.cell_contents)
     elif kind is partial:

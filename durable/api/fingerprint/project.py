@@ -11,6 +11,7 @@ from .callables import layers
 _OUR_ROOT = __file__.rsplit(os.sep, 4)[0]
 _OUR_FOLDERS = tuple(os.path.join(_OUR_ROOT, name, "") for name in ("durable", "journal", "sandbox"))
 _STDLIB = os.path.join(os.path.dirname(os.__file__), "")
+_NOT_THE_USERS = _STDLIB, *_OUR_FOLDERS
 _INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 _installed_projects: set[str] = set()
@@ -27,18 +28,14 @@ def package_of(namespace: dict[str, Any]) -> str:
     return str(namespace.get("__name__")).partition(".")[0]
 
 
-@functools.lru_cache(maxsize=20_000)
 def _is_installed(path: str) -> bool:
-    return not _INSTALL_FOLDERS.isdisjoint(path.split(os.sep))
+    return "-packages" in path and not _INSTALL_FOLDERS.isdisjoint(path.split(os.sep))
 
 
 def is_project_path(path: str, package: str) -> bool:
-    return package in _installed_projects if _is_installed(path) else _is_users(path)
-
-
-@functools.lru_cache(maxsize=20_000)
-def _is_users(path: str) -> bool:
-    return not (path + os.sep).startswith((_STDLIB, *_OUR_FOLDERS))
+    if _is_installed(path):
+        return package in _installed_projects
+    return not (path + os.sep).startswith(_NOT_THE_USERS)
 
 
 def is_project(namespace: dict[str, Any]) -> bool:
