@@ -73,7 +73,7 @@ def loaded(run: str, rows: list[Any], *, whole: bool) -> Loaded:
     _, length, base = rows[0] if rows and rows[0][0] == -2 else (-2, 0, 0)
     base = 0 if whole else base
     letters = [unpack_letter(run, number, data) for kind, number, data in rows if kind == -1]
-    records = unpack(run, [row for row in rows if row[0] >= 0], length, base)
+    records = unpack(run, [row for row in rows if row[0] not in (-2, -1)], length, base)
     has_lost_its_row = not length and not whole
     return since_restart(records) if has_lost_its_row else Loaded(base, records, letters)
 

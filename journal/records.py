@@ -204,6 +204,10 @@ class Supersede(_Record, tag=9):
     redone: tuple[int, ...] = ()
     confirmed: tuple[int, ...] = ()
     """Approvals that a person has let stand for the run's present arguments."""
+    guessed: tuple[int, ...] | None = None
+    """In place of the last such list: the calls that only a trial pass has claimed, or passed over."""
+    restored: tuple[int, ...] = ()
+    """They were superseded on a wrong guess, and count again."""
 
 
 class Log(_Record, tag=10):

@@ -1,6 +1,7 @@
 """A journal's tables at one moment, for checking them. It changes nothing, and trusts nothing that it reads."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from journal.errors import JournalDamaged
@@ -62,7 +63,7 @@ class Snapshot(ABC):
             raise JournalDamaged("its row holds a value of the wrong type")
         return Summary(RunRow(*row), length, letters)
 
-    async def records(self, run: str, at_least: int) -> list[Record]:
+    async def records(self, run: str, at_least: int) -> Sequence[Record]:
         statement = "SELECT position, checksum, data FROM {}frames WHERE run = ? ORDER BY position"
         return unpack(run, await self._query(statement, run), at_least)
 

@@ -15,10 +15,11 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import Protocol
 
-from durable.replay.calls import BODIES, Call, Outcome
+from durable.replay.calls import BODIES, Call, Outcome, needs_a_say
 from durable.replay.cancelling import cancelled_end
 from durable.replay.controls import Controls, Settled
 from durable.replay.downfall import Downfall, deadlock, trace_downfall
+from durable.replay.guesses import Restoring, restorable
 from durable.replay.history import Entry
 from durable.replay.obstacles import Obstacle, find_obstacle, misshapen_once, unsure_once
 from durable.replay.passes import Pass, Setting
@@ -59,7 +60,7 @@ class Attempt:
         self._undelivered: list[Entry] = []
         self._spares: Spares | None = None
         self._unclaimed_once: dict[bytes, list[Entry]] = {}
-        self._live = self._rehearsing = False
+        self._live = self._rehearsing = self._may_supersede = False
         self._timeouts_afresh = False
 
     def prepare(self) -> Generator[list[Call], None, None]:
@@ -78,12 +79,15 @@ class Attempt:
         self._spares = Spares(history) if self._live and history.entries else None
         self._timeouts_afresh = bool(planned.going()) or any(c.action.kind in BODIES for c in planned.wanted)
         judge = Settled(history, self.controls.strict)
-        if planned.discarded:
+        self._may_supersede = not self.controls.strict or bool(history.guessed)
+        if self._spares and restorable(history):
+            judge = Restoring(history, self.controls.strict, self._spares)
+        if planned.discarded or isinstance(judge, Restoring):
             planned.last_pass.close()
             self.current = Pass(self.setting, judge)
             self.current.drain()
             for entry in self.current.matcher.unclaimed():
-                if entry.site.effect == "once":
+                if needs_a_say(entry.site):
                     self._unclaimed_once.setdefault(entry.start.content, []).append(entry)
         else:
             planned.last_pass.matcher.judge = judge
@@ -133,7 +137,10 @@ class Attempt:
         """True if the call got its result without running."""
         entry = call.entry
         if (
-            call.action.effect == "once"
+            (
+                call.action.effect == "once"
+                or (self._unclaimed_once and not entry and needs_a_say(call.action))
+            )
             and not self._rehearsing
             and (reason := self._doubt_about(this, call))
         ):
@@ -141,7 +148,7 @@ class Attempt:
             return False
         if entry and entry.end:
             self.history.add(Supersede(reopened={entry.position: "it had been cancelled"}))
-        if self._spares and not entry and call.seen > self._first and not self.controls.strict:
+        if self._spares and not entry and call.seen > self._first and self._may_supersede:
             self._supersede_overtaken(this, call, self._spares)
         if (entry or self._spares) and self._end_unpaid(call, now):
             this.matcher.offer(call)
@@ -175,7 +182,7 @@ class Attempt:
             return unsure_once(self.history, entry) if unsure else None
         twins = self._unclaimed_once.get(call.content)
         if twins and call.seen > self._first and not set(twins).isdisjoint(this.matcher.unclaimed()):
-            return f"{call.action.name} runs only once, and is about to repeat an earlier call. Resume to review it."
+            return f"{call.action.name} is about to repeat an earlier call, unasked. Resume to review it."
         return None
 
     def _begins_anew(self, call: Call) -> bool:
@@ -302,7 +309,7 @@ class Attempt:
         if this and status == "success":
             for call in this.out:
                 self._record_end(call, Outcome(), now)
-            if self._live and not self.controls.strict:
+            if self._live and self._may_supersede:
                 # The plan expected these to be claimed behind a throttle, but live results led elsewhere.
                 if stale := tuple(entry.position for entry in unused if entry.site.effect != "once"):
                     history.add(Supersede(stale))

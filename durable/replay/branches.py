@@ -34,7 +34,8 @@ class Seating:
 
     def __init__(self, spoken_for: set[Seat]) -> None:
         self.is_in_use = False
-        self.taken: set[Entry] = set()
+        self._taken: set[Entry] = set()
+        self._lenders: dict[Seat, int] = {}
         self._spoken_for = spoken_for
         self._own: dict[Seat, deque[Entry]] = {}
         self._free: dict[Key, deque[Entry]] = {}
@@ -56,9 +57,18 @@ class Seating:
                 yield entry
 
     def _untaken(self, entries: deque[Entry]) -> Iterator[Entry]:
-        while entries and entries[0] in self.taken:
+        while entries and entries[0] in self._taken:
             entries.popleft()
-        return (entry for entry in entries if entry not in self.taken)
+        return (entry for entry in entries if entry not in self._taken)
+
+    def take(self, key: Key, branch: int, entry: Entry) -> None:
+        self._taken.add(entry)
+        if entry.start.branch != branch:
+            self._lenders[key, branch] = entry.start.branch
+
+    def mark_of_new(self, key: Key, branch: int) -> int:
+        """With the mark of its own branch, a replay would give it to the twin that came first and borrowed."""
+        return self._lenders.get((key, branch), branch)
 
     def miss(self, key: Key, branch: int) -> None:
         self._missed.add((key, branch))

@@ -39,6 +39,11 @@ def digest(data: bytes) -> bytes:
     return sha256(data).digest()[:16]
 
 
+def needs_a_say(what: Site | Action) -> bool:
+    """Whether only a person may let it run again. A child may have made a `once` call."""
+    return what.effect == "once" or what.kind == "spawn"
+
+
 def changes_world(site: Site) -> bool:
     return site.kind in ("activity", "coder", "spawn") and site.effect in ("plain", "once")
 

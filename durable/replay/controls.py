@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from durable.replay.calls import NEVER_KEPT, NOTHING, Call, Outcome, reading
@@ -78,7 +78,17 @@ def _strict_overlooks(history: History, entry: Entry) -> bool:
     return entry.site.kind != "value" and entry.position not in history.unused
 
 
-class Settled:
+class _Judge:
+    _history: History
+
+    def claimable(self) -> Iterable[Entry]:
+        return self._history.counting()
+
+    def restores(self, entry: Entry, call: Call) -> bool:
+        return False
+
+
+class Settled(_Judge):
     """The judge once the plan is in the journal: the controls have had their say."""
 
     def __init__(self, history: History, strict: bool) -> None:
@@ -95,7 +105,7 @@ class Settled:
         return False
 
 
-class Planner:
+class Planner(_Judge):
     """The judge of a planning pass. It gathers what the Supersede record will say."""
 
     def __init__(self, history: History, controls: Controls, again: Mapping[int, str]) -> None:

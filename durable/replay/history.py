@@ -55,7 +55,7 @@ class History:
         self.entries: dict[int, Entry] | PackedEntries = {}
         """Both are replaced once, when the run has grown long."""
         self.once: list[Entry] = []
-        self.superseded: list[Entry] = []
+        self.superseded: dict[int, Entry] = {}
         self.launch: Launch | None = None
         self.attempts: list[Span] = []
         self.ending: AttemptEnd | None = None
@@ -68,6 +68,8 @@ class History:
         self.steps = 0
         """How many listed calls count."""
         self.kept: frozenset[int] = frozenset()
+        self.guessed: set[int] = set()
+        """The calls that the real pass may or may not claim, whatever a trial has shown."""
         self.redone: set[int] = set()
         self.void: set[int] = set()
         """The origins of results that were redone. They serve no call again."""
@@ -199,7 +201,11 @@ class History:
                 if is_final:
                     self.unused = frozenset(record.unused)
                 if record.status == "success":
-                    self.kept = frozenset()
+                    self.kept, self.guessed = frozenset(), set()
+                if record.status == "waiting":
+                    self.guessed.intersection_update(
+                        [*record.unused, *(call for call in self.guessed if self.entries[call].superseded)]
+                    )
                 if record.status == "cancelled":
                     self.cleanup = frozenset(record.cleanup)
                 if record.status in ("success", "cancelled"):
@@ -240,7 +246,7 @@ class History:
                 entry.heartbeat = record.state
                 self.entries[record.call] = entry
             case Supersede():
-                calls = *record.calls, *record.sites, *record.reopened, *record.readings
+                calls = *record.calls, *record.sites, *record.reopened, *record.readings, *record.restored
                 changing = {call: self.entries[call] for call in calls}
                 self._supersede(record, position)
                 for call, entry in changing.items():
@@ -262,10 +268,9 @@ class History:
             assert self.launch
             self.approved_for[call] = self.launch.arguments
         for call in record.calls:
-            self.agents -= entries[call].site.kind in AGENTS
-            entries[call].superseded = position
-            self.superseded.append(entries[call])
-            self.steps -= entries[call].site.kind not in UNLISTED
+            self._set_superseded(entries[call], position)
+        for call in record.restored:
+            self._set_superseded(entries[call], 0)
         for call, site in record.sites.items():
             entry = entries[call]
             if entry.end:
@@ -284,9 +289,23 @@ class History:
             entry.ended, entry.backoffs, entry.older_codes, entry.reopened = -1, (), (), (position, reason)
         for call, kept_reading in record.readings.items():
             entries[call].kept_reading = kept_reading
-        if record.kept or (record.calls and not self._has_ended_a_call()):
+        if record.kept or not (self.guessed.issuperset(record.calls) or self._has_ended_a_call()):
             self.kept = frozenset(record.kept)
+        if record.guessed is None:
+            self.guessed.difference_update(record.calls, record.restored)
+        else:
+            self.guessed = set(record.guessed)
         self.fatal = self.fatal.difference(record.calls, record.reopened)
+
+    def _set_superseded(self, entry: Entry, position: int) -> None:
+        change = bool(entry.superseded) - bool(position)
+        self.agents += change * (entry.site.kind in AGENTS)
+        self.steps += change * (entry.site.kind not in UNLISTED)
+        entry.superseded = position
+        if position:
+            self.superseded[entry.position] = entry
+        else:
+            self.superseded.pop(entry.position, None)
 
     def _has_ended_a_call(self) -> bool:
         """If the latest attempt has, what it supersedes now is a late effect of its edit, and no new one."""

@@ -45,7 +45,7 @@ def predecessors(history: History) -> dict[int, Entry]:
             record = history.records[position]
             if type(record) is Supersede and record.calls:
                 since = position
-                for old in _listed(history, record.calls):
+                for old in (entry for entry in _listed(history, record.calls) if entry.superseded):
                     for likeness in likenesses(old, is_new=False):
                         shelves[likeness].append(old)
             elif type(record) is Start and shelves:

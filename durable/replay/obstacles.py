@@ -43,7 +43,7 @@ def at_most_a_few(reasons: list[str]) -> list[str]:
 
 def _is_due(history: History, entry: Entry) -> bool:
     """Whether unchanged code would have made this call."""
-    if entry.position in history.unused:
+    if entry.position in history.unused or entry.position in history.guessed:
         return False
     return entry.site.kind != "value" and (entry.site.kind != "timeout" or entry.succeeded)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from durable.replay.calls import Call, Outcome
 from durable.replay.collector import rare_collections
 from durable.replay.controls import Controls, Planner, is_for_other_arguments
+from durable.replay.guesses import guessed
 from durable.replay.history import Entry, History
 from durable.replay.passes import Pass, Setting
 from journal.records import Supersede
@@ -22,6 +23,8 @@ class Planned:
     goes_live: bool
     unclaimed: list[Entry]
     wanted: list[Call]
+    expected: set[Entry]
+    """What only the tasks that were let through have claimed."""
     given: dict[int, bytes] = field(default_factory=dict)
 
     def going(self) -> list[Entry]:
@@ -30,6 +33,10 @@ class Planned:
             return []
         entries = self.last_pass.setting.history.entries
         return self.unclaimed + [entries[position] for position in self.judge.reopened]
+
+    def discarding(self, history: History, controls: Controls) -> list[Entry]:
+        """A strict attempt supersedes only what an accepted edit has left open."""
+        return [entry for entry in self.unclaimed if not controls.strict or entry.position in history.guessed]
 
     def outdated_approvals(self, history: History) -> list[Entry]:
         """Those that would be reused, though they were given for other arguments."""
@@ -52,8 +59,11 @@ class Planned:
         if self.goes_live:
             record.reopened = judge.reopened
             record.confirmed = tuple(entry.position for entry in self.outdated_approvals(history))
-            if not controls.strict:
-                record.calls = tuple(entry.position for entry in self.unclaimed)
+            discarding = self.discarding(history, controls)
+            record.calls = tuple(entry.position for entry in discarding)
+            left_open = guessed(history, controls, self.expected, discarding, by_trial=self.discarded)
+            if left_open or history.guessed:
+                record.guessed = tuple(sorted(left_open))
             if controls.redo:
                 record.redone = tuple(e.position for e in history.entries.values() if controls.redoes(e))
             if controls.keep:
@@ -65,7 +75,8 @@ class Planned:
                     for e in keepable
                     if e.succeeded and controls.keeps(e) and not controls.redoes(e)
                 )
-        return None if record == Supersede() else record
+        says_nothing = record in (Supersede(), Supersede(guessed=tuple(sorted(history.guessed))))
+        return None if says_nothing else record
 
 
 def plan(
@@ -82,6 +93,7 @@ def plan(
             yield from _replay(this)
             goes_live, discarded = not this.ended or _won_another_way(this, judge), False
             wanted = this.matcher.wanted()  # a task that is let through may cancel them, in this pass alone
+            unreached = this.matcher.unclaimed()
             for _ in () if this.ended else this.matcher.probe():
                 discarded = True
                 yield from _replay(this)
@@ -98,7 +110,9 @@ def plan(
 
     if discarded:
         wanted = list(dict.fromkeys(wanted + this.matcher.wanted()))
-    planned = Planned(judge, this, discarded, goes_live, this.matcher.unclaimed(), wanted)
+    unclaimed = this.matcher.unclaimed() if discarded else unreached
+    expected = set(unreached).difference(unclaimed) if discarded else set()
+    planned = Planned(judge, this, discarded, goes_live, unclaimed, wanted, expected)
     for call in planned.wanted:
         if (entry := call.entry) is None:
             continue

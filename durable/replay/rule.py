@@ -8,21 +8,21 @@
    idle after each. Calls with no result to replay are held meanwhile.
 4. Supersede. What nothing has claimed stops counting before the first held call starts (`planning.py`).
 5. Throttles are not causes. Tasks that wait at one are let through to learn what they would claim, and
-   that pass is then discarded (`probe`).
+   that pass is then discarded (`probe`). It may be wrong, and `guesses.py` allows for that.
 """
 
 from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
-from itertools import chain, islice
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Protocol
 
 from durable.replay.branches import Seat, Seating, branch_mark
-from durable.replay.calls import TIMERS, Call
+from durable.replay.calls import TIMERS, Call, needs_a_say
 from durable.replay.history import Entry, History
 from durable.replay.unclaimed import Unclaimed
 from journal.codec import ShapeError
@@ -34,6 +34,11 @@ _PROBE_PATIENCE = 10_000
 
 class Judge(Protocol):
     """The say that a person's controls have in a claim."""
+
+    def claimable(self) -> Iterable[Entry]: ...
+
+    def restores(self, entry: Entry, call: Call) -> bool:
+        """Whether this claimable record, which is superseded, counts again."""
 
     def overlooks_code(self, entry: Entry, call: Call) -> bool: ...
 
@@ -64,7 +69,7 @@ class Matcher:
         self.hits: list[tuple[int, Call]] = []
         """A heap of the calls that have their End, by its position."""
         self._epoch = history.attempts[0].start.at
-        self._unclaimed = Unclaimed(history)
+        self._unclaimed = Unclaimed(judge.claimable())
 
     def claim(self, call: Call) -> Entry | None:
         """Parts 1 and 2."""
@@ -87,9 +92,11 @@ class Matcher:
         if entry:
             self._unclaimed.remove(entry)
             if self.seating.is_in_use:
-                self.seating.taken.add(entry)
+                self.seating.take((call.after, call.content), call.branch, entry)
             self.claims += 1
             call.entry = call.recorded = entry
+        elif self.seating.is_in_use:
+            call.branch = self.seating.mark_of_new((call.after, call.content), call.branch)
         return entry
 
     def _fits(self, entry: Entry, call: Call) -> bool:
@@ -108,7 +115,7 @@ class Matcher:
                 )
             except ShapeError:
                 return False
-        return True
+        return not entry.superseded or self.judge.restores(entry, call)
 
     def _has_own_line(self, call: Call) -> bool:
         """A read with records of its own does not stand in for one whose line is gone."""
@@ -173,7 +180,8 @@ class Matcher:
         return [call for call in calls if not call.dropped and self.judge.must_check(call)]
 
     def unclaimed(self) -> list[Entry]:
-        return sorted(chain.from_iterable(self._unclaimed.by_key().values()), key=attrgetter("position"))
+        left = [entry for same in self._unclaimed.by_key().values() for entry in same if not entry.superseded]
+        return sorted(left, key=attrgetter("position"))
 
     def take_overtaken(self, call: Call) -> list[Entry]:
         """The records with the key of this call, which claimed none, and all that followed them in their tasks.
@@ -189,7 +197,7 @@ class Matcher:
         keys, overtaken = [(call.after, call.content)], []
         for key in keys:
             for entry in unclaimed.get(key, ()):
-                if entry.site.effect == "once":
+                if needs_a_say(entry.site) and not entry.superseded:
                     return []  # only a person may discard that
                 overtaken.append(entry)
                 if entry.end:

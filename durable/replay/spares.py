@@ -19,7 +19,7 @@ class Spares:
         self.misshapen: dict[bytes, Entry] = {}
         """By content, results that would have served but no longer fit their class."""
         self._in_vain = _in_vain(history) if history.superseded else range(0)
-        self.add(sorted(history.superseded, key=lambda entry: entry.position))
+        self.add(entry for _, entry in sorted(history.superseded.items()))
 
     def add(self, superseded: Iterable[Entry]) -> None:
         history, spares = self._history, [entry for entry in superseded if entry.succeeded]
@@ -59,6 +59,12 @@ class Spares:
                 self._taken.add(entry.origin)
                 return entry, value
         return None
+
+    def reserve(self, entry: Entry) -> bool:
+        """For a record that is to count again. False if a copy of it serves another call."""
+        is_free = entry.origin not in self._taken
+        self._taken.add(entry.origin)
+        return is_free
 
     def _serves(self, entry: Entry, call: Call) -> bool:
         if entry.position in self._history.kept or call.action.effect == "once":

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
-from durable.replay.history import Entry, History
+from durable.replay.history import Entry
 
 Key: TypeAlias = tuple[int, bytes]
 
@@ -16,9 +16,10 @@ _LONG = 64
 class Unclaimed:
     """Unchanged code claims them in order, so only those that a claim has passed over are filed by key."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        """`by_key` must be called before the history gains a call, since `entries` is read as needed."""
         self._filed: dict[Key, deque[Entry] | list[Entry]] = {}
-        self._ahead = _counting(history, len(history.records)) if history.entries else iter(())
+        self._ahead = iter(entries)
         self._next = next(self._ahead, None)
 
     def __bool__(self) -> bool:
@@ -54,10 +55,3 @@ class Unclaimed:
         ):  # a deque costs ten times the memory, and few keys are shared
             self._filed[key] = deque(same)
         self._next = next(self._ahead, None)
-
-
-def _counting(history: History, records: int) -> Iterator[Entry]:
-    """By position, since the history grows meanwhile."""
-    for entry in filter(None, map(history.entries.get, range(records))):
-        if not entry.superseded:
-            yield entry

@@ -46,8 +46,7 @@ def _is_forked(spawn: Entry) -> bool:
 
 def _discarded(attempt: Attempt) -> Iterator[_Disowned]:
     run, history, controls = attempt.setting.id, attempt.history, attempt.controls
-    unclaimed = attempt.planned.unclaimed
-    if controls.strict or not unclaimed:
+    if not (unclaimed := attempt.planned.discarding(history, controls)):
         return
     going = set(unclaimed)
     staying = [e for e in history.counting() if e.site.kind == "spawn" and e not in going]
@@ -60,7 +59,8 @@ def _discarded(attempt: Attempt) -> Iterator[_Disowned]:
             owned.add(id_for(run, history, call.action.name, key, twins[key]))
             twins[key] += 1
     # What an earlier resume has kept and not yet reached is lost with this edit.
-    for spawn in dict.fromkeys([*unclaimed, *map(history.entries.__getitem__, sorted(history.kept))]):
+    lapsing = () if history.guessed.issuperset(entry.position for entry in unclaimed) else history.kept
+    for spawn in dict.fromkeys([*unclaimed, *map(history.entries.__getitem__, sorted(lapsing))]):
         if spawn.site.kind != "spawn" or _is_forked(spawn) or (spawn.succeeded and controls.keeps(spawn)):
             continue
         if (child := child_id(run, history, spawn)) not in owned:

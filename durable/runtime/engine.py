@@ -25,8 +25,9 @@ from durable.runtime.mailroom import Mailbox
 from durable.runtime.probation import MOST_CRASHES, crashes_in, died
 from durable.runtime.request import Request
 from durable.runtime.shared import Shared
+from durable.runtime.stranded import let_go
 from durable.runtime.telemetry import traced
-from journal import RunBusy, codec
+from journal import JournalError, RunBusy, codec
 from journal.store import DEFAULT_QUEUE
 from sandbox import guard
 
@@ -174,6 +175,10 @@ class Engine:
             caller = asyncio.current_task()
             if driver.if_cancelled is CLOSED and caller and not caller.cancelling():
                 raise RunPaused(driver.id, CLOSED.reason, CLOSED.status) from None
+            raise
+        except JournalError as error:
+            if not self._is_closing:
+                self.in_background(let_go(self.connection, driver.id, str(error)))
             raise
         finally:
             try:

@@ -115,7 +115,7 @@ class Request:
         if not isinstance(self.limits, Limits | None):
             raise UsageError(f"limits must be a durable.Limits, not {self.limits!r}")
         if not isinstance(self.model, str | None):
-            raise UsageError(f"model must be a name such as 'openai:gpt-5', not {self.model!r}")
+            raise UsageError(f"model must be a name such as 'openai:gpt-6.1-sol', not {self.model!r}")
 
     def new_id(self) -> str:
         return f"{self.workflow.signature.function.__name__.strip('<>')[:60]}-{os.urandom(6).hex()}"

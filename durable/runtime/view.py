@@ -164,7 +164,7 @@ class RunView:
             elif type(record) is End or type(record) is Begin or type(record) is Backoff:
                 changed[record.call] = None
             elif type(record) is Supersede:
-                changed.update(dict.fromkeys([*record.calls, *record.reopened]))
+                changed.update(dict.fromkeys([*record.calls, *record.reopened, *record.restored]))
             elif type(record) is Launch and record is self.history.launch:
                 for name in record.phases:
                     self._phase((name,))

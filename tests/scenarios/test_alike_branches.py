@@ -8,6 +8,7 @@ import pytest
 
 import durable
 from durable import activity, parallel
+from tests.runtime.kit import run, step
 
 paid = []
 tokens = itertools.count()
@@ -53,3 +54,18 @@ async def test_an_edit_of_the_list_pays_for_the_new_items_alone(opening, limit, 
     await durable.run(main, edited, id="r")
     await durable.run(main, edited, id="r")
     assert sorted(paid) == list(due)
+
+
+async def test_twins_that_took_over_the_records_of_others_keep_them_on_a_replay():
+    async def main(count, note):
+        async def twin(note):
+            return durable.uuid4()
+
+        ids = await durable.parallel(twin(note) for _ in range(count))
+        await step("end", count)
+        return ids
+
+    first = await run(main, 2, "old")
+    grown = await run(main, 3, "new")
+    assert grown[:2] == first
+    assert await run(main, 3, "new") == grown
