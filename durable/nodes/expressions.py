@@ -136,6 +136,7 @@ def _new_evaluator() -> Any:
         return lambda node: meter.count(evaluate(node))
 
     evaluator.nodes[ast.Attribute] = dot
+    evaluator.nodes[ast.Name] = lambda node: step(evaluator.names, node.id)  # never a function
     evaluator.nodes[ast.Tuple] = evaluator.nodes[ast.List]
     evaluator.nodes |= {kind: metered(evaluator.nodes[kind]) for kind in _BUILDERS}
     # Plain data holds no module or function, and searching all of it at every name takes quadratic time.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
 import msgspec
@@ -30,10 +30,10 @@ class _Asking(TypedDict):
     mode: Mode
 
 
-_WAITS = {"receive": _Receiving, "ask": _Asking, "approve": _Asking}
+_WAITS: dict[str, Any] = {"receive": _Receiving, "ask": _Asking, "approve": _Asking}
 
 
-def check_large_values(records: list[Record]) -> None:
+def check_large_values(records: Sequence[Record]) -> None:
     """Raises ValueError."""
     bases = {record.carried.base for record in records if type(record) is Launch and record.carried}
     base, blobs = 0, set[int]()
@@ -67,6 +67,12 @@ def _values(record: Record) -> Iterator[Stored | None]:
             yield record.state
 
 
+def _check_schema(schema: dict[str, Any]) -> None:
+    import jsonschema
+
+    jsonschema.validators.validator_for(schema).check_schema(schema)
+
+
 def check_usable(run: WholeRun) -> None:
     """Raises ValueError for a run that a store could not hold, or that would break each listing that has it."""
     row, records, inbox = run
@@ -84,7 +90,9 @@ def check_usable(run: WholeRun) -> None:
         for call in view.calls(superseded=True):
             call_document(call)
             if shape := _WAITS.get(call.kind):
-                msgspec.convert(call.arguments, shape)
+                schema = msgspec.convert(call.arguments, shape)["schema"]
+                if schema and call.state == "waiting":
+                    _check_schema(schema)
         open_questions(row.id, history, 0)
     except Exception as error:  # each kind of call has arguments of its own, which only its reader knows
-        raise ValueError(f"the records of run {row.id!r} do not fit together ({error!r})") from None
+        raise ValueError(f"the records of run {row.id!r} do not fit together ({error!r:.200})") from None

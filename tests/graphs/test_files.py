@@ -156,6 +156,23 @@ def test_json_is_read_as_json(ascii):
     assert parse(json.dumps(data, indent="\t", ensure_ascii=ascii), "g.json").data == data
 
 
+def test_a_json_key_may_be_long_or_apart_from_its_colon():
+    assert parse(f'{{"{"k" * 2000}": 1, "a"\n: 2}}', "g.json").data == {"k" * 2000: 1, "a": 2}
+
+
+def test_a_number_is_read_whole_or_refused():
+    assert parse("[1e-300, 1e+300, 1e300]", "g.yaml").data == [1e-300, 1e300, "1e300"]
+    for text in "[NaN]", "[1e999]":
+        with pytest.raises(GraphError, match="not a number, or too large"):
+            parse(text, "g.json")
+
+
+@pytest.mark.parametrize("target", ["#/x", "#/properties"])
+def test_a_reference_to_what_is_no_schema_rules_out_no_path(target):
+    schema = {"$ref": target, "x": {"anyOf": 5}, "properties": {"type": {"type": "string"}}}
+    assert problems({"input": schema, "output": "{{input.a}}"}) == []
+
+
 def test_json_problems_have_lines():
     assert [each.line for each in problems('{\n"name": "a",\n"name": "b"}', "g.json")] == [3]
     [problem] = problems('{\n"name": "a"\n"nodes": {}}', "g.json")
