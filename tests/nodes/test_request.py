@@ -25,6 +25,17 @@ async def test_method_headers_query_and_json(server):
     assert json.loads(seen["body"]) == {"n": 2}
 
 
+async def test_a_post_that_is_sent_again_says_so(server):
+    post = node("request", url=f"{server.url}/status/503", method="POST") | {"retry": 2}
+    with pytest.raises(NodeFailed):
+        await run(line(post=post))
+    await run(request(server.url, method="POST"), id="other")
+    await run(request(server.url, method="POST", headers={"idempotency-key": "mine"}), id="own")
+    first, again, other, own = (seen["headers"] for seen in server.seen)
+    assert first["Idempotency-Key"] == again["Idempotency-Key"] != other["Idempotency-Key"]
+    assert (own["idempotency-key"], "Idempotency-Key" in own) == ("mine", False)
+
+
 async def test_a_form_and_no_cookie_or_redirect(server):
     first = node("request", url=f"{server.url}/status/302")
     await run(

@@ -119,6 +119,8 @@ class _Exchange:
 
     async def send(self, client: httpx.AsyncClient) -> Response:
         config, headers = self._config, self._texts(self._config.headers)
+        if config.method in ("POST", "PATCH") and "idempotency-key" not in map(str.lower, headers):
+            headers["Idempotency-Key"] = current_call().idempotency_key  # a crash or a retry sends it again
         for name, value in headers.items():
             if _CONTROL.search(value):
                 raise ValueError(f"the value of the header {name!r} has a line break or a control character")
