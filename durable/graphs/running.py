@@ -25,14 +25,15 @@ from durable.replay.errors import UsageError
 Variables = Mapping[str, Any]
 
 _NAMED = 5
+_ANEW = "\nA resume keeps the name. Give the whole input anew, with `durable run FILE name=value`."
 
 
 async def run_graph(graph: Checked, input: Any) -> Any:
-    return await _Run(graph).to_its_end(fitted_input(graph, input))
+    return await _Run(graph).to_its_end(fitted_input(graph, input, _ANEW))
 
 
-def fitted_input(graph: Checked, input: Any) -> Any:
-    """As plain data, with the defaults. Raises UsageError."""
+def fitted_input(graph: Checked, input: Any, remedy: str = "") -> Any:
+    """As plain data, with the defaults. Raises UsageError, with `remedy` for an unknown name."""
     input = plain(input)
     if (schema := graph.input) is None:
         return input
@@ -40,10 +41,7 @@ def fitted_input(graph: Checked, input: Any) -> Any:
         shape = Shape(schema)
         for name in input:
             if shape.is_closed and name not in shape.fields:
-                raise UsageError(
-                    f"{graph.name} has no input {name!r}. {guess(name, shape.fields)}\n"
-                    "A resume keeps the name. Give the whole input anew, with `durable run FILE name=value`."
-                )
+                raise UsageError(f"{graph.name} has no input {name!r}. {guess(name, shape.fields)}{remedy}")
         fields = schema.get("properties", {}).items()
         input = {name: f["default"] for name, f in fields if isinstance(f, dict) and "default" in f} | input
     return fitted(input, schema, f"the input of {graph.name}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from durable.nodes.recorded import MARK, pins, value_of
+from durable.nodes.tokens import is_suspension
 from durable.replay.calls import UNLISTED
 from durable.replay.history import Entry
 from durable.runtime.view import RunView
@@ -129,6 +130,8 @@ class _Folder:
         elif call.kind == "receive":
             view.state = "ready" if view.state == "success" else view.state
             view.token = call.arguments["topic"] if view.state == "waiting" else ""
+        elif view.state == "success" and is_suspension(call.result):
+            view.state = "ready"  # its wait has yet to be recorded
         elif view.state == "success":
             view.outcome, view.result = "success", call.result
 

@@ -30,6 +30,13 @@ class Suspended(Struct):
     suspended: str
 
 
+def is_suspension(result: object) -> bool:
+    """Whether a result, as plain data, is a `Suspended`."""
+    return (
+        isinstance(result, dict) and len(result) == 1 and bool(_FORM.fullmatch(str(result.get("suspended"))))
+    )
+
+
 def run_secret() -> bytes:
     return pinned(_SECRET, secrets.token_bytes)
 

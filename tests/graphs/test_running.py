@@ -4,7 +4,10 @@ import pytest
 
 import durable
 from durable import NodeFailed, RunCancelled, RunPaused, Runtime, UsageError
+from durable.graphs.states import node_views
 from durable.nodes.paths import MissingPath
+from durable.replay.history import History
+from durable.runtime.view import RunView
 from tests.graphs.kit import (
     calc,
     graph,
@@ -317,6 +320,15 @@ async def test_a_mistyped_input_is_refused_before_there_is_a_run(queue, input, m
         with pytest.raises(durable.UsageError, match=message):
             await runtime.start(flow, input, queue=queue)
         assert await runtime.connection.store.list_runs() == []
+
+
+async def test_a_node_that_has_suspended_is_no_success_before_its_wait_is_recorded():
+    with pytest.raises(RunPaused):
+        await run(line(h=hook("h")), wait=False)
+    history = (await view()).history
+    [wait] = [entry for entry in history.counting() if entry.site.kind == "receive"]
+    [shown] = node_views(RunView("r", History(history.records[: wait.position])))
+    assert (shown.state, shown.outcome) == ("ready", "")
 
 
 async def test_a_join_runs_again_when_a_node_before_it_is_newly_skipped():
