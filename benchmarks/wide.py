@@ -74,8 +74,8 @@ def cli_run(flow: str, folder: Path, size: int) -> Cost:
     return command(folder, *run_words(flow, size))
 
 
-def after_edit(words: str, folder: Path, size: int) -> Cost:
-    cli_run("throttled", folder, size)
+def after_edit(flow: str, words: str, folder: Path, size: int) -> Cost:
+    cli_run(flow, folder, size)
     os.environ["WIDE_EDITED"] = ", edited"
     try:
         return command(folder, *words.split())
@@ -175,12 +175,26 @@ ROWS: list[tuple[str, int, Callable[[Path, int], Cost]]] = [
     ("One argument to 1,000 calls: a text of N characters", 100_000, partial(library, "shared_text")),
     ("One argument to 1,000 calls: N dicts", 200, partial(library, "shared_dicts")),
     ("One argument to 1,000 calls: N nested dataclasses", 50, partial(library, "shared_dataclasses")),
+    (
+        "One argument to 1,000 calls: N dicts, edited, CLI resume",
+        200,
+        partial(after_edit, "shared_dicts", "resume run --yes"),
+    ),
+    (
+        "One argument to 1,000 calls: N dicts, CLI show --all",
+        200,
+        partial(after_edit, "shared_dicts", "show run --all"),
+    ),
     ("Fingerprint of an activity that reaches N files", 50, fingerprint),
     ("CLI: a chain of N calls", 1000, partial(cli_run, "chain")),
     ("CLI: a fan-out of N calls", 5000, partial(cli_run, "fan_out")),
     ("CLI: the same under the live tree", 5000, live_tree),
-    ("CLI: resume after an edit, N items under a semaphore", 1000, partial(after_edit, "resume run --yes")),
-    ("CLI: the same with --dry-run", 1000, partial(after_edit, "resume run --dry-run")),
+    (
+        "CLI: resume after an edit, N items under a semaphore",
+        1000,
+        partial(after_edit, "throttled", "resume run --yes"),
+    ),
+    ("CLI: the same with --dry-run", 1000, partial(after_edit, "throttled", "resume run --dry-run")),
     ("CLI: show a run of N calls", 5000, partial(on_large_run, "show run")),
     ("CLI: show --all", 5000, partial(on_large_run, "show run --all")),
     ("CLI: show --json", 5000, partial(on_large_run, "show run --json")),

@@ -136,7 +136,7 @@ async def shared_text(size: int) -> int:
 
 
 async def shared_dicts(size: int) -> int:
-    table = [row(i) for i in range(size)]
+    table = [row(i + bool(EDITED)) for i in range(size)]
     await parallel((look_up(table, i) for i in range(1000)), limit=50)
     return size
 
