@@ -13,7 +13,6 @@ from journal import codec, frames
 from journal.records import AttemptStart
 from tests.simulator.interpreter import DEADLINE, Interpreter, is_of_the_program
 from tests.simulator.oracle import Failed, Line
-from tests.simulator.programs import order_matters
 
 RUN = "simulated"
 
@@ -82,8 +81,6 @@ class Process:
                 if attempt.obstacle:
                     self.received = []  # by a plan that is not carried out
                     break
-                if attempt.planned.discarded and order_matters(self._program):
-                    self._machine.world.oracle.order_was_guessed = True
                 attempt.go_live()
                 while self._is_open or self._running or self._unsynced:
                     self._tick()

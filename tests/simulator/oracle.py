@@ -91,11 +91,6 @@ class Oracle:
     def __init__(self, world, tell):
         self.faults = []
         self.counts = Counter()
-        self.order_was_guessed = False
-        """Since the last edit, a plan has let tasks through a throttle in a program where order matters.
-
-        Latencies may then lead elsewhere than the plan foresaw. What that costs is counted, and is no fault.
-        """
         self._world = world
         self._works = world.works
         self._tell = tell
@@ -121,13 +116,6 @@ class Oracle:
         self.faults.append((kind, text))
         self._tell(f"FAULT, {kind}: {text}")
 
-    def waste(self, kind, text):
-        if self.order_was_guessed:
-            self.counts[f"{kind} after a guess"] += 1
-            self._tell(f"after a guess, {kind}: {text}")
-        else:
-            self.fault(kind, text)
-
     def event(self, line, what):
         return self._events.setdefault((line.past, line.last, what), len(self._events))
 
@@ -151,7 +139,6 @@ class Oracle:
 
     def edited(self):
         self._inherited, self._owed = self._owed, defaultdict(set)
-        self.order_was_guessed = False
         self.keep_lapsed()
 
     def forget_pure(self):
@@ -219,7 +206,7 @@ class Oracle:
         elif self._owed[question]:
             self.fault("needless", f"{step} ran, though it had given {owed} since the last edit")
         elif owed or step in self._paid:
-            self.waste("needless", f"{step} ran, though it had given {owed or self._paid[step]}")
+            self.fault("needless", f"{step} ran, though it had given {owed or self._paid[step]}")
 
     def succeeded(self, received):
         """Identical calls can only be counted: if all were answered and one ran, no old answer is left over."""
@@ -231,7 +218,7 @@ class Oracle:
             copies = question.step.copies
             ran = sum(q == question and answer >= self._first_new for q, answer in received)
             if asked[question] == copies and ran > max(copies - len(owed), 0):
-                self.waste("needless", f"{question.step} ran {ran} times, though it had given {owed}")
+                self.fault("needless", f"{question.step} ran {ran} times, though it had given {owed}")
 
     # What the workflow gets.
 

@@ -74,14 +74,6 @@ def own_steps(node):
     return [] if node.shape == "child" else [step for part in node.parts for step in own_steps(part)]
 
 
-def order_matters(program):
-    """Whether the calls that it makes, or their causes, depend on which branch is quicker."""
-    return any(
-        node.fails == "unhandled" if isinstance(node, Step) else node.shape in ("lock", *CANCELLING)
-        for node in nodes(program)
-    )
-
-
 def substitute(node, old, new):
     if node is old:
         return new

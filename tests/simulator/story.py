@@ -110,7 +110,7 @@ class Story:
                     end.reason, replace(controls, strict=False), machine.history(), self._world, rng
                 )
             elif end.status == "blocked":
-                self.oracle.waste("blocked", "the code has not changed since the last attempt")
+                self.oracle.fault("blocked", "the code has not changed since the last attempt")
                 controls = Controls()
             else:
                 self.oracle.keep_lapsed()

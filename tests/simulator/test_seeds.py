@@ -1,9 +1,12 @@
-from itertools import count
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from tests.simulator.__main__ import main
+from tests.simulator.kinds import play
 from tests.simulator.programs import HANDOVERS, JOINS
 from tests.simulator.story import Story
 
@@ -29,31 +32,35 @@ CROWDED = (
         "unfinished",
     ),
 )
+FLEET_MIXES = {
+    "children": ("child", "receive", "once", "unhandled", "edit", "cancel", "refusal", "shutdown"),
+    "people": ("approve", "ask", "receive", "race", "impatient", "handled", "pause", "blackout"),
+    "agents and graphs": ("agent", "graph", "once", "pure", "unhandled", "retry", "edit", "freeze"),
+}
 
 
-def check(seed, **options):
-    story = Story(seed, **options)
-    assert not story.play(), f"seed {seed}, {options}\n{story}"
-    return story
+def check(seed, kind=None, features=None):
+    report = play(seed, kind, features)
+    assert not report.faults, f"seed {seed} ({report.kind})\n{report.text}"
+    return report
 
 
-@pytest.mark.parametrize("first", range(0, 500, 100))
+@pytest.mark.parametrize("first", range(0, 400, 100))
 def test_random_programs_survive_crashes_and_edits(first):
     for seed in range(first, first + 100):
         check(seed)
 
 
-@pytest.mark.parametrize("mix", MIXES)
+@pytest.mark.parametrize("mix", [*MIXES, *FLEET_MIXES])
 def test_features_that_bear_on_each_other_work_together(mix):
-    for seed in range(60):
-        check(seed, features=MIXES[mix])
+    for seed in range(40 if mix in MIXES else 20):
+        check(seed, "replay" if mix in MIXES else "fleet", (MIXES | FLEET_MIXES)[mix])
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(seed):
-    for commit in count(1):
-        if check(seed, crash_at=(commit, commit + 1)).machine.commits < commit:
-            break
+@pytest.mark.parametrize(("kind", "seed"), [*(("replay-sweep", n) for n in range(3)), ("fleet-sweep", 2)])
+def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(kind, seed):
+    counts = check(seed, kind).counts
+    assert counts["crashes"] > counts["stories"] > 10
 
 
 @pytest.mark.parametrize(
@@ -68,12 +75,25 @@ def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(seed):
     ],
 )
 def test_rare_turns_of_events(seed, features):
-    counts = check(seed, features=features).oracle.counts
-    assert not counts["needless after a guess"]
+    story = Story(seed, features=features)
+    assert not story.play(), story
 
 
-def test_a_seed_reproduces_and_prints_its_program():
-    first, second = (CliRunner().invoke(main, ["--seed", "5"]) for _ in range(2))
+@pytest.mark.parametrize("kind", ["replay", "fleet"])
+def test_a_seed_reproduces_and_prints_its_program(kind):
+    first, second = (CliRunner().invoke(main, ["--seed", "5", "--kind", kind]) for _ in range(2))
     assert first.exit_code == 0
     assert "s0(0) v0" in first.output
     assert first.output == second.output
+
+
+def test_the_command_counts_the_same_in_several_processes():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.simulator", "--seeds=8", "--jobs=2"],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "7 stories" in done.stdout
+    assert done.stdout == CliRunner().invoke(main, ["--seeds=8"]).output

@@ -87,7 +87,7 @@ class Auditor:
         if child not in self.histories:
             self.oracle.fault("lost", f"{child} was started, and is not on disk")
         if self._children.setdefault(event, child) != child:
-            self.oracle.waste("needless", f"{child} was started in place of {self._children[event]}")
+            self.oracle.fault("needless", f"{child} was started in place of {self._children[event]}")
 
     def edited(self):
         self.oracle.edited()

@@ -1,5 +1,6 @@
 """Processes that share one virtual time, and can be killed or frozen between any two callbacks."""
 
+import asyncio
 import traceback
 from heapq import heappop, heappush
 from itertools import count
@@ -23,10 +24,10 @@ class VirtualClock(Clock):
 
 
 class Process:
-    def __init__(self, cluster, name):
+    def __init__(self, cluster, name, is_like_asyncio):
         self.name = name
-        self.loop = Loop(cluster, self._on_error)
-        self.store = None
+        self.loop = Loop(cluster, self._on_error, is_like_asyncio=is_like_asyncio)
+        self.main = self.store = None
         self.is_dead = self.is_frozen = False
         self.thawed = None
         """When it last came back after it was taken for dead."""
@@ -64,14 +65,15 @@ class Cluster:
 
     def launch(self, name, main):
         """A process that lives as long as the coroutine."""
-        process = Process(self, f"{name}{next(self._numbers)}")
+        process = Process(self, f"{name}{next(self._numbers)}", self._rng.random() < 0.7)
 
         def ended(task):
-            if not process.is_dead and (error := task.exception()):
+            if not task.cancelled() and (error := task.exception()):
                 process.loop.call_exception_handler({"message": "it failed", "exception": error})
             self.kill(process)
 
-        process.loop.create_task(main).add_done_callback(ended)
+        process.main = process.loop.create_task(main)
+        process.main.add_done_callback(ended)
         self.processes.append(process)
         return process
 
@@ -127,11 +129,11 @@ class Cluster:
         while self._corpses:
             self.running = process = self._corpses.pop()
             for _ in range(_UNWINDING_ROUNDS):
-                for task in list(process.loop.tasks):
+                for task in (tasks := asyncio.all_tasks(process.loop)):
                     task.cancel()
                 while process.loop.ready:
                     process.loop.step()
-                if not process.loop.tasks:
+                if not tasks:
                     break
 
     def close(self):

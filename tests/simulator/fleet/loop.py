@@ -17,9 +17,10 @@ class Task(asyncio.Task):
 
 
 class Loop(asyncio.AbstractEventLoop):
-    def __init__(self, cluster, on_error):
+    def __init__(self, cluster, on_error, *, is_like_asyncio):
         self.ready = deque()
-        self.tasks = {}
+        if is_like_asyncio:
+            self._ready = self.ready  # the runtime saves idle turns of a loop that has this
         self.call_exception_handler = on_error
         self._cluster = cluster
         self._numbers = count()
@@ -53,9 +54,7 @@ class Loop(asyncio.AbstractEventLoop):
         return asyncio.Future(loop=self)
 
     def create_task(self, coro, **options):
-        self.tasks[task := Task(coro, next(self._numbers), loop=self, **options)] = None
-        task.add_done_callback(self.tasks.pop)
-        return task
+        return Task(coro, next(self._numbers), loop=self, **options)
 
     def _timer_handle_cancelled(self, handle):
         pass

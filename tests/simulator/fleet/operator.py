@@ -135,7 +135,7 @@ class Operator:
     async def _resume(self, runtime, run):
         story, end = self._story, self._histories[run].ending
         if end and end.status == "blocked":
-            story.oracle.waste("blocked", f"the code has not changed since the last attempt: {end.reason}")
+            story.oracle.fault("blocked", f"the code has not changed since the last attempt: {end.reason}")
         if end and end.reason == "operator paused it":
             await (await runtime.get(run)).resume()
             return

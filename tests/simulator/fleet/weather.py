@@ -6,7 +6,8 @@ from journal import JournalError
 from tests.simulator.fleet.store import Link
 
 CRASHES = ("crash before", "crash after")
-FAULTS = (*CRASHES, "blackout", "freeze", "refusal")
+FAULTS = (*CRASHES, "blackout", "freeze", "refusal", "shutdown")
+_COUNTED_AS = {"freeze": "freezes", "refusal": "refused writes", "shutdown": "shutdowns"}
 _DOWNTIMES = 1, 5000
 
 
@@ -36,9 +37,12 @@ class Weather(Link):
         if (fault := self.faults.get(self.commits)) is None:
             return transaction()
         self._tell(f"{process.name}, at commit {self.commits}: {fault}")
-        self._counts[{"freeze": "freezes", "refusal": "refused writes"}.get(fault, "crashes")] += 1
+        self._counts[_COUNTED_AS.get(fault, "crashes")] += 1
         if fault == "freeze":
             process.steps_to_freeze = self._rng.randrange(6)
+            return transaction()
+        if fault == "shutdown":
+            process.loop.call_later(self._rng.choice([0, self._rng.random()]), process.main.cancel)
             return transaction()
         if fault == "refusal":
             raise JournalError("the disk is full")
