@@ -39,6 +39,21 @@ def needs_pydantic(hint: Any, seen: set[type] | None = None) -> bool:
     return any(needs_pydantic(part, seen) for part in parts)
 
 
+def why_no_schema(schema: dict[str, Any], draft: Any = None) -> str:
+    """Empty if it is a JSON Schema: of this validator's draft, else of the one that it names."""
+    import jsonschema
+
+    try:
+        if draft is None and isinstance(schema.get("$schema"), str):
+            draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        (draft or jsonschema.Draft202012Validator).check_schema(schema)
+    except jsonschema.SchemaError as error:
+        return f"it is not a JSON Schema: {error.message[:200]}, at {error.json_path}"
+    except RecursionError:
+        return "it is nested too deeply"
+    return ""
+
+
 def mismatches(schema: dict[str, Any], value: object) -> str:
     """Empty if the value fits."""
     import jsonschema

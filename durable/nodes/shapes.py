@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
-from durable.api.json_schemas import json_schema
+from durable.api.json_schemas import json_schema, why_no_schema
 from durable.api.typed import guess
 from durable.nodes.fields import GUARDED_FORMATS
 from durable.nodes.paths import INDEX, MissingPath
@@ -42,12 +42,8 @@ def flaw_in(schema: object) -> str:
 def _flaw_in(text: str) -> str:
     import jsonschema
 
-    try:
-        jsonschema.Draft202012Validator.check_schema(schema := json.loads(text))
-    except jsonschema.SchemaError as error:
-        return f"it is not a JSON Schema: {error.message[:200]}, at {error.json_path}"
-    except RecursionError:
-        return "it is nested too deeply"
+    if flaw := why_no_schema(schema := json.loads(text), jsonschema.Draft202012Validator):
+        return flaw
     if schema and not schema.keys() & {
         "type",
         "properties",

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from durable.api.json_schemas import why_no_schema
 from durable.replay.calls import digest
 from durable.replay.history import History
 from durable.replay.questions import Mode, open_questions
@@ -67,12 +68,6 @@ def _values(record: Record) -> Iterator[Stored | None]:
             yield record.state
 
 
-def _check_schema(schema: dict[str, Any]) -> None:
-    import jsonschema
-
-    jsonschema.validators.validator_for(schema).check_schema(schema)
-
-
 def check_usable(run: WholeRun) -> None:
     """Raises ValueError for a run that a store could not hold, or that would break each listing that has it."""
     row, records, inbox = run
@@ -91,8 +86,8 @@ def check_usable(run: WholeRun) -> None:
             call_document(call)
             if shape := _WAITS.get(call.kind):
                 schema = msgspec.convert(call.arguments, shape)["schema"]
-                if schema and call.state == "waiting":
-                    _check_schema(schema)
+                if schema and call.state == "waiting" and (flaw := why_no_schema(schema)):
+                    raise ValueError(flaw)
         open_questions(row.id, history, 0)
     except Exception as error:  # each kind of call has arguments of its own, which only its reader knows
         raise ValueError(f"the records of run {row.id!r} do not fit together ({error!r:.200})") from None
