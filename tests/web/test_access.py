@@ -112,6 +112,8 @@ def test_a_file_of_tokens_may_have_a_bom_and_crlf_and_gives_the_least_access(tmp
         ('[a]\ntoken = "0123456789abcdef"\nacess = "write"', "unknown field `acess`"),
         ('[a]\ntoken = "0123456789abcdef"\n[b]\ntoken = "0123456789abcdef"', "the same token"),
         ("[a", "not valid TOML"),
+        pytest.param("a=" + "[" * 5000, "not valid TOML", id="deep"),
+        pytest.param("a=" + "9" * 5000, "not valid TOML", id="long"),
     ],
 )
 def test_a_bad_file_of_tokens_is_refused(tmp_path, text, said):
