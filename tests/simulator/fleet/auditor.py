@@ -27,7 +27,7 @@ class Auditor:
     def watch(self, appends):
         process = self._cluster.running
         passes = [self.passes.get((process, append.run)) for append in appends]
-        received = [each.take_received() if each else [] for each in passes]
+        received = [each.received.copy() if each else [] for each in passes]
 
         def landed():
             for append, answers in zip(appends, received, strict=True):

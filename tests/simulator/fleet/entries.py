@@ -29,7 +29,7 @@ def child(revision):
 
 
 @durable.workflow
-async def part(index: int, turn: int = 0) -> str:
+async def part(index: int, turn: int = 0, of: str = "") -> str:
     return await PART.get()(index, turn)
 
 
@@ -42,5 +42,10 @@ def needs(index, size):
 def graph(size):
     made = durable.Graph(f"diamond{size}")
     for index in range(size):
-        made.add(f"n{index}", part, {"index": index}, needs=[f"n{need}" for need in needs(index, size)])
+        made.add(
+            f"n{index}",
+            part,
+            {"index": index, "of": "{{input.name}}"},
+            needs=[f"n{need}" for need in needs(index, size)],
+        )
     return made

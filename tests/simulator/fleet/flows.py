@@ -61,7 +61,6 @@ class Flows(Interpreter):
         self._auditor = story.auditor
         self._id = run
         self._messages = []
-        self._taken = 0
         self._length = story.cluster.running.store.loaded.get(run, 0)
         self._auditor.passes[story.cluster.running, run] = self
 
@@ -82,10 +81,6 @@ class Flows(Interpreter):
     @property
     def _is_current(self):
         return self._auditor.is_current(self._id, self._length)
-
-    def take_received(self):
-        taken, self._taken = self._taken, len(self.received)
-        return self.received[taken:]
 
     def _receive(self, question, answer, line):
         with self._oracle.unless(not self._is_current):
@@ -180,7 +175,7 @@ class Flows(Interpreter):
         async def node(index, _):
             own, needs = start.fork(), entries.needs(index, size)
             own.past = own.past.union(*(lines[need].past for need in needs))
-            own.past |= {self._oracle.event(own, (size, index))}
+            own.past |= {self._oracle.event(own, (block.name, size, index))}
             lines[index] = own
             try:
                 await self.run(block.parts[index], own)
@@ -189,4 +184,4 @@ class Flows(Interpreter):
             return ""
 
         entries.PART.set(node)
-        await entries.graph(size)()
+        await entries.graph(size)(name=block.name)
