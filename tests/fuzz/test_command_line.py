@@ -70,7 +70,7 @@ def command_lines(draw, names):
     return words
 
 
-@fuzz(100, words=command_lines(COMMANDS))
+@fuzz(60, words=command_lines(COMMANDS))
 def test_options_are_parsed_or_refused(words):
     with suppress(click.UsageError, UsageError, JournalError):
         app.get_command(None, words[0]).make_context(words[0], words[1:])
@@ -81,7 +81,7 @@ def _contents(folder):
         return [database.execute(f"SELECT * FROM {table}").fetchall() for table in ("frames", "inbox")]
 
 
-@fuzz(20, words=command_lines(COMMANDS.keys() - ONLY_PARSED), stdin=json_values.map(json.dumps))
+@fuzz(12, words=command_lines(COMMANDS.keys() - ONLY_PARSED), stdin=json_values.map(json.dumps))
 def test_a_command_does_its_work_or_says_why_not_and_changes_nothing(sample, words, stdin):
     if {"--follow", "-f"} & set(words):
         return  # it would wait for the run

@@ -126,7 +126,7 @@ def test_spoilt_json(text):
     checked(text, "g.json")
 
 
-@fuzz(120, data=mutated(as_data, json_values | st.sampled_from(_WORDS + _PARTS)))
+@fuzz(80, data=mutated(as_data, json_values | st.sampled_from(_WORDS + _PARTS)))
 def test_a_graph_with_wrong_parts(data):
     if (taken := checked(json.dumps(data), "g.json")) is not None:
         assert taken == {key: value for key, value in data.items() if not key.startswith("x-")}

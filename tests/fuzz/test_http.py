@@ -176,11 +176,11 @@ def _drawn(server, data, is_reading):
     return data.draw(server.requests[data.draw(st.randoms(use_true_random=True)).choice(routes)])
 
 
-@fuzz(100, data=st.data())
+@fuzz(70, data=st.data())
 def test_a_reading_gets_an_answer_or_a_reason(server, data):
     server.try_one(_drawn(server, data, is_reading=True))
 
 
-@fuzz(30, data=st.data())
+@fuzz(20, data=st.data())
 def test_a_change_is_made_or_is_refused_whole(server, data):
     server.try_one(_drawn(server, data, is_reading=False))

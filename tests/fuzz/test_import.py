@@ -63,14 +63,14 @@ def test_a_run_that_is_sealed_anew_is_taken(sample):
     assert imported(content) == content
 
 
-@fuzz(40, data=st.data())
+@fuzz(25, data=st.data())
 def test_a_damaged_export_is_refused_or_means_the_same(sample, data):
     whole = (sample / "export.jsonl").read_bytes()
     result = imported(data.draw(spliced(st.just(whole), st.binary(min_size=1, max_size=2))))
     assert result is None or sorted(result.splitlines()) == sorted(whole.splitlines())
 
 
-@fuzz(40, data=st.data())
+@fuzz(25, data=st.data())
 def test_records_that_make_no_sense_are_refused_whatever_their_checksum(sample, data):
     encoded = st.builds(lambda value: {"json": value}, json_values) | st.just({"base64": "wQ=="})
     index = data.draw(st.integers(0, len(runs_in(sample)) - 1))

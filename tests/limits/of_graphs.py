@@ -116,7 +116,7 @@ def problems(n):
         raise Short(found[-1].message)
 
 
-@limit("A loop node's rounds", TooManyRounds, "limit of 1,000 rounds")
+@limit("A loop node's rounds", TooManyRounds, "limit of 1,000 rounds", slow=True)
 async def rounds(n):
     loop = {"type": "loop", "config": {"over": n}, "branches": {"body": {}}}
     assert len(await result_of({"nodes": {"loop": loop}})) == n
@@ -147,7 +147,7 @@ async def response(n):
     assert len(await fetched(gzip.compress(b"x" * n, 1), "gzip")) == n
 
 
-@limit("The text that a template gives", templates.TemplateError, "over 256 MiB")
+@limit("The text that a template gives", templates.TemplateError, "over 256 MiB", slow=True)
 def template(n):
     copies, rest = divmod(n, 2**20)
     assert len(templates.parse("{{v}}" * copies + "x" * rest).render({"v": "x" * 2**20})) == n

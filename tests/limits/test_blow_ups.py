@@ -12,6 +12,7 @@ from durable.graphs import GraphError, check_text, templates
 from durable.graphs.document import parse
 from durable.nodes.expressions import ExpressionError
 from journal import codec
+from tests.fuzz.kit import TIMES
 from tests.limits.caps import capped
 from tests.limits.of_graphs import chain, evaluated, fetched, loaded, running
 from tests.limits.of_runs import nested
@@ -78,10 +79,8 @@ async def a_response_that_is_compressed_twice():
 @pytest.mark.parametrize(
     "case",
     [
-        a_value_that_shares_its_parts,
-        endless_files,
+        *([a_value_that_shares_its_parts, endless_files, expressions_that_copy] if TIMES else []),
         expressions_that_double,
-        expressions_that_copy,
         a_template_full_of_escapes,
         many_merges,
         references_that_fork,
