@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import reprlib
 from collections.abc import Iterable
+from weakref import WeakKeyDictionary
 
 from durable.replay.calls import Call
 from durable.replay.history import Entry, History
 from journal import codec
+from journal.records import Stored
 
 SET_ORDER = (
     "This process orders a set of strings differently from an earlier attempt. "
@@ -20,19 +22,31 @@ _brief.maxstring = _brief.maxother = 50
 _brief.maxlevel = 2
 _CONTEXT = 20
 _SHOWN = 60
+_large_briefs: WeakKeyDictionary[History, dict[int, str]] = WeakKeyDictionary()
 
 
 def brief(data: bytes) -> str:
     return _brief.repr(codec.to_plain(data))
 
 
-def signature(name: str, arguments: Iterable[bytes]) -> str:
-    text = ", ".join(map(brief, arguments))
+def _stored_brief(history: History, stored: Stored) -> str:
+    """A large value is read once, however many calls it was passed to."""
+    if isinstance(stored, bytes):
+        return brief(stored)
+    known = _large_briefs.setdefault(history, {})
+    if stored not in known:
+        known[stored] = brief(history.load(stored))
+    return known[stored]
+
+
+def signature(name: str, briefs: Iterable[str]) -> str:
+    text = ", ".join(briefs)
     return f"{name}({text if len(text) <= 100 else text[:97] + '...'})"
 
 
 def title(history: History, entry: Entry) -> str:
-    return entry.start.label or signature(entry.site.name, map(history.load, entry.start.arguments))
+    briefs = (_stored_brief(history, stored) for stored in entry.start.arguments)
+    return entry.start.label or signature(entry.site.name, briefs)
 
 
 def describe(history: History, entry: Entry) -> str:
@@ -40,7 +54,7 @@ def describe(history: History, entry: Entry) -> str:
 
 
 def describe_call(call: Call) -> str:
-    return call.label or signature(call.action.name, call.arguments)
+    return call.label or signature(call.action.name, map(brief, call.arguments))
 
 
 def describe_instead(history: History, recorded: Entry, call: Call) -> str:

@@ -12,7 +12,7 @@ from durable.replay.describe import describe, difference
 from durable.replay.history import Entry, History
 from durable.replay.lineage import predecessors
 from journal import codec
-from journal.records import Begin, Site
+from journal.records import Begin, Site, Stored
 
 Kind = Literal[
     "reopened", "cut off", "code", "after", "arguments", "order", "shape", "replaces", "gone", "new"
@@ -43,6 +43,7 @@ class Explainer:
         ran = (span for span in history.attempts if span.start.owner or not span.end)
         self._sets_may_differ = len({span.start.hash_probe for span in ran}) > 1
         self._descriptions: dict[int, str] = {}
+        self._differences: dict[tuple[Stored, Stored], tuple[str, bool] | None] = {}
 
     @cached_property
     def _predecessors(self) -> dict[int, Entry]:
@@ -130,15 +131,19 @@ class Explainer:
                 return (
                     "the Agent's deps changed" if name == "deps" else "a value in its closure changed"
                 ), False
-            one, other = self._history.load(before[name]), self._history.load(now[name])
-            if codec.identity(one) != codec.identity(other):
-                is_shuffled = (
-                    self._sets_may_differ and len(one) == len(other) and Counter(one) == Counter(other)
-                )
-                return f"{subject} changed: {difference(one, other)}", is_shuffled
+            if (pair := (before[name], now[name])) not in self._differences:
+                self._differences[pair] = self._difference(*map(self._history.load, pair))
+            if found := self._differences[pair]:
+                return f"{subject} changed: {found[0]}", found[1]
         if list(before) != list(now):
             return "its parameters changed places", False
         return "a value in its closure changed", False
+
+    def _difference(self, one: bytes, other: bytes) -> tuple[str, bool] | None:
+        if codec.identity(one) == codec.identity(other):
+            return None
+        is_shuffled = self._sets_may_differ and len(one) == len(other) and Counter(one) == Counter(other)
+        return difference(one, other), is_shuffled
 
     def _describe(self, entry: Entry) -> str:
         if entry.position not in self._descriptions:
