@@ -82,6 +82,7 @@ async def agent(
     if is_coder(model) and pure:
         raise UsageError("a coding agent reads and may change files, so it cannot be pure")
     label = label or headline(question.text)
+    is_kept = conversation is not None
     if conversation is None:
         conversation = Conversation()
 
@@ -95,12 +96,16 @@ async def agent(
         job = turns.Job(
             model, system, shape, specs, dict(settings or {}), timeout, needs_price, conversation, [question]
         )
-        return await _converse(job, toolbox, label, pure, max_turns, schema_attempts)
+        answer, last_words = await _converse(job, toolbox, label, pure, max_turns, schema_attempts)
+        if is_kept:
+            conversation.extend(last_words)
+        return answer
 
 
 async def _converse(
     job: turns.Job, toolbox: Toolbox, label: str, pure: bool, max_turns: int, schema_attempts: int
-) -> Any:
+) -> tuple[Any, list[Message]]:
+    """The answer, and the messages that the conversation still lacks."""
     conversation, schema = job.conversation, job.schema
     setup = (
         job.system,
@@ -138,8 +143,7 @@ async def _converse(
                 )
                 new = [Message("user", (correction,))]
             else:
-                conversation.extend([*job.new, said])
-                return answer
+                return answer, [*job.new, said]
 
         # A conversation never ends on a tool call without its result, which no provider would take.
         conversation.extend([*job.new, said, *(new if said.tool_calls else ())])

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-_WIDEST = 0.001
-"""A little under the processor time of one request."""
+_WIDEST = 0.002
+"""About the processor time of one request."""
 
 
 class Stagger:
