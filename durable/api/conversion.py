@@ -10,8 +10,7 @@ import sys
 import typing
 import warnings
 from collections import abc
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from inspect import isabstract
 from pathlib import PurePath
@@ -24,6 +23,7 @@ from durable.api.fields import Field, fields_of, is_typed_dict, resolve
 from durable.api.typed import guess
 
 _LISTS = list, tuple, set, frozenset
+_SCALARS = str, int, float, bool
 _UNKNOWN = "extra_forbidden", "unexpected_keyword_argument"
 _SPELLINGS = (
     (NoneType, "null"),
@@ -43,6 +43,10 @@ class Mismatch(Exception):
         self.is_of_kind = is_of_kind
         """The value is the right kind of thing, such as an object for a dataclass, and the fault is within it."""
         self.path = ""
+
+    def within(self, step: str) -> Mismatch:
+        self.path, self.is_of_kind = step + self.path, True
+        return self
 
 
 def from_text(text: str, hint: Any) -> Any:
@@ -84,6 +88,8 @@ def _parse(text: str) -> object:
 
 
 def from_data(value: Any, hint: Any) -> Any:
+    if type(value) is hint and hint in _SCALARS:
+        return value
     hint = resolve(hint)
     cls, args = get_origin(hint) or hint, get_args(hint)
     if hint is Any or hint is object:
@@ -108,15 +114,6 @@ def from_data(value: Any, hint: Any) -> Any:
     if issubclass(cls, abc.Iterable) and not issubclass(cls, str | bytes | bytearray | enum.Flag):
         return _collection(value, hint, cls)
     return _leaf(value, cls)
-
-
-@contextmanager
-def _at(step: str) -> Iterator[None]:
-    try:
-        yield
-    except Mismatch as error:
-        error.path, error.is_of_kind = step + error.path, True
-        raise
 
 
 def _members(hint: Any) -> list[Any]:
@@ -232,8 +229,10 @@ def _record(value: Any, cls: type, fields: dict[str, Field]) -> Any:
         raise Mismatch(f"{cls.__name__} needs the field {missing[0]!r}")
     members = {}
     for name, item in value.items():
-        with _at(f".{name}"):
+        try:
             member = from_data(item, fields[name].hint)
+        except Mismatch as error:
+            raise error.within(f".{name}") from None
         if keyword := fields[name].keyword:
             members[keyword] = member
     try:
@@ -246,16 +245,14 @@ def _mapping(value: Any, hint: Any, cls: type) -> Any:
     if not isinstance(value, abc.Mapping):
         raise _wrong(value, hint)
     key_hint, item_hint = (*get_args(hint), Any, Any)[:2]
+    is_spelt = resolve(key_hint) not in (Any, object, str)  # JSON's keys are all text
     items = {}
     for key, item in value.items():
-        with _at(f"[{key!r}]"):
-            is_spelt = isinstance(key, str) and resolve(key_hint) not in (
-                Any,
-                object,
-            )  # JSON's keys are all text
-            items[from_text(key, key_hint) if is_spelt else from_data(key, key_hint)] = from_data(
-                item, item_hint
-            )
+        convert_key = from_text if is_spelt and isinstance(key, str) else from_data
+        try:
+            items[convert_key(key, key_hint)] = from_data(item, item_hint)
+        except Mismatch as error:
+            raise error.within(f"[{key!r}]") from None
     if isabstract(cls):
         return items
     return cls(None, items) if hasattr(cls, "default_factory") else cls(items)
@@ -272,9 +269,11 @@ def _collection(value: Any, hint: Any, cls: type) -> Any:
     elif len(hints) != len(value):
         raise Mismatch(f"expected {len(hints)} items, got {len(value)}")
     items = []
-    for index, (item, item_hint) in enumerate(zip(value, hints, strict=True)):
-        with _at(f"[{index}]"):
+    try:
+        for item, item_hint in zip(value, hints, strict=True):
             items.append(from_data(item, item_hint))
+    except Mismatch as error:
+        raise error.within(f"[{len(items)}]") from None
     if isabstract(cls):
         cls = set if issubclass(cls, abc.Set) else list
     try:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from durable.replay.errors import UsageError
@@ -16,6 +17,8 @@ from journal.store import Loaded, WholeRun
 
 _TRIES = 5
 _NAMED = 5
+_RUNS_AT_ONCE = 50
+_CALLS_AT_ONCE = 500
 
 
 async def export_runs(connection: Connection, ids: Iterable[str] | None, file: BinaryIO) -> list[str]:
@@ -28,13 +31,30 @@ async def export_runs(connection: Connection, ids: Iterable[str] | None, file: B
         heads = [await connection.row(id) for id in ids]
     written: dict[str, None] = {}
     file.write(archive_lines.opening())
-    for head in heads:
-        for run in await _snapshot(connection, head):
-            if run.row.id not in written:
-                written[run.row.id] = None
-                file.writelines(archive_lines.lines_of(run))
+    for batch in _batches(heads):
+        snapshots = await asyncio.gather(
+            *(_snapshot(connection, head) for head in batch), return_exceptions=True
+        )
+        for snapshot in snapshots:
+            if isinstance(snapshot, BaseException):
+                raise snapshot
+            for run in snapshot:
+                if run.row.id not in written:
+                    written[run.row.id] = None
+                    file.writelines(archive_lines.lines_of(run))
     file.write(archive_lines.closing(len(written)))
     return list(written)
+
+
+def _batches(rows: list[RunRow]) -> Iterator[list[RunRow]]:
+    """Small runs are read together, since most of their cost is the wait for the store."""
+    batch: list[RunRow] = []
+    for row in rows:
+        batch.append(row)
+        if len(batch) == _RUNS_AT_ONCE or sum(each.calls for each in batch) >= _CALLS_AT_ONCE:
+            yield batch
+            batch = []
+    yield batch
 
 
 async def _snapshot(connection: Connection, head: RunRow) -> list[WholeRun]:

@@ -7,13 +7,14 @@ from typing import Any
 from msgspec import json, msgpack
 
 from journal.codec import wire
-from journal.codec.errors import reading
+from journal.codec.errors import reports_damage
+from journal.codec.plain import SCALARS
 from journal.codec.reader import FROM_BYTES, decode
 from journal.codec.standard import STANDARD
 from journal.codec.wire import Box, ClassName
 
 
-@reading()
+@reports_damage
 def to_plain(data: bytes) -> Any:
     names, body = wire.split(data)
 
@@ -84,4 +85,6 @@ def _ready(value: Any) -> Any:
         return str(value)
     if cls is int and value.bit_length() > 2000:  # Python limits how long a decimal may be
         return hex(value)
+    if cls not in SCALARS:
+        raise ValueError("a part is out of place")
     return value

@@ -1,5 +1,9 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class UnstorableError(TypeError):
@@ -19,14 +23,17 @@ class ShapeError(Exception):
     """A stored value no longer fits the classes that are loaded."""
 
 
-@contextmanager
-def reading() -> Iterator[None]:
-    try:
-        yield
-    except (ShapeError, MemoryError):
-        raise
-    except Exception as error:
-        raise ShapeError(f"the stored value is damaged: {error}") from error
+def reports_damage(read: Callable[P, R]) -> Callable[P, R]:
+    @wraps(read)
+    def reporting(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return read(*args, **kwargs)
+        except (ShapeError, MemoryError):
+            raise
+        except Exception as error:
+            raise ShapeError(f"the stored value is damaged: {error}") from error
+
+    return reporting
 
 
 class ActivityError(Exception):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw, msgpack
 
-from journal.codec.errors import reading
+from journal.codec.errors import reports_damage
 
 MAX_VALUE_BYTES = 256 * 2**20
 MAX_DEPTH = 128
@@ -70,7 +70,7 @@ def split(data: bytes) -> tuple[Mapping[str, ClassName], bytes | memoryview]:
 
 
 @lru_cache(1024)
-@reading()
+@reports_damage
 def _read_head(modules: bytes, classes: bytes) -> Mapping[str, ClassName]:
     pairs = zip(_read_classes(classes).items(), _read_modules(modules), strict=True)
     return {label: ClassName(*shape, module) for (label, shape), module in pairs}
