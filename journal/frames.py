@@ -1,7 +1,7 @@
 """A frame is the records that one run adds in one commit, under one checksum."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -28,15 +28,13 @@ def _checksum(run: str, position: int, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(f"{run}:{position}".encode()))
 
 
-def pack(run: str, position: int, records: Sequence[Record]) -> Iterator[Frame]:
+def pack(run: str, position: int, records: Sequence[Record]) -> list[Frame]:
     data = _encode(records)
     if len(data) <= _SPLIT_ABOVE or len(records) == 1:
-        yield Frame(position, _checksum(run, position, data), data)
-        return
+        return [Frame(position, _checksum(run, position, data), data)]
     del data
     half = len(records) // 2
-    yield from pack(run, position, records[:half])
-    yield from pack(run, position + half, records[half:])
+    return pack(run, position, records[:half]) + pack(run, position + half, records[half:])
 
 
 def unpack(

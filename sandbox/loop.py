@@ -72,6 +72,8 @@ class Timer(Handle):
 class Loop(asyncio.AbstractEventLoop):
     """Use `with loop:` around everything that touches its tasks, from a plain callback of the host's loop."""
 
+    _modules = 0
+
     def __init__(self, host: Host) -> None:
         keep_given_order()
         inline_wait_for()
@@ -88,7 +90,7 @@ class Loop(asyncio.AbstractEventLoop):
         self._prune_at = 64
         self._root = Strand(self)
         self._outer: Any = None
-        self._modules = 0
+        self._is_making_own = False
 
     @cached_property
     def left_causes(self) -> WeakKeyDictionary[object, int]:
@@ -111,8 +113,8 @@ class Loop(asyncio.AbstractEventLoop):
         """Run until no task can move."""
         ready, throttles = self._ready, self.throttles
         rounds = 0
-        if len(sys.modules) != self._modules:
-            self._modules = len(sys.modules)
+        if len(sys.modules) != Loop._modules:
+            Loop._modules = len(sys.modules)
             watch_handovers()
         while ready:
             for _ in range(len(ready)):
@@ -139,6 +141,11 @@ class Loop(asyncio.AbstractEventLoop):
             if rounds > _SPIN_LIMIT:
                 self.host.violated(guard.DeterminismError(_SPINNING))
                 return
+
+    def own_future(self) -> asyncio.Future[Any]:
+        """For the host. It is no throttle's, and its result is taken only by waiting for it."""
+        self._is_making_own = True
+        return asyncio.Future(loop=self)
 
     def would_idle(self) -> bool:
         """Whether nothing could move if the running task were to wait now."""
@@ -209,6 +216,9 @@ class Loop(asyncio.AbstractEventLoop):
 
     def get_debug(self) -> bool:
         # Every new future asks this, also those that anyio makes without `create_future`.
+        if self._is_making_own:
+            self._is_making_own = False
+            return False
         frame = sys._getframe(1)
         if frame.f_code is _CREATE_FUTURE:
             frame = sys._getframe(2)

@@ -65,6 +65,8 @@ class Signature:
         return self._hints[name]
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, defaults: bool) -> dict[str, Any]:
+        if self.is_plain and not kwargs and len(args) == len(self.names):
+            return dict(zip(self.names, args, strict=True))
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -81,6 +83,8 @@ class Signature:
         return True
 
     def unbind(self, arguments: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if self.is_plain and tuple(arguments) == self.names:
+            return tuple(arguments.values()), {}
         bound = inspect.BoundArguments(self._signature, arguments)
         return bound.args, bound.kwargs
 
@@ -95,4 +99,4 @@ class Signature:
             raise codec.UnstorableError(f"{what} of {self.name}(){where}: {reason}") from None
 
     def decode(self, name: str, data: bytes) -> Any:
-        return codec.decode(data, self.hint(name), self.namespace)
+        return codec.decode(data, self._hints.get(name) or self.hint(name), self.namespace)

@@ -3,24 +3,8 @@
 import gc
 import threading
 
-_COLLECT_AFTER = 500_000
 _WHILE_DRIVING = 50_000
 _PYTHONS_OWN = 700, 2000
-
-
-class rare_collections:
-    """For one step. A wide fan-out is mostly live objects."""
-
-    __slots__ = ("_usual",)
-
-    def __enter__(self) -> None:
-        self._usual = gc.get_threshold()[0]
-        if 0 < self._usual < _COLLECT_AFTER:
-            gc.set_threshold(_COLLECT_AFTER)
-
-    def __exit__(self, *exc_info: object) -> None:
-        if 0 < self._usual < _COLLECT_AFTER:
-            gc.set_threshold(self._usual)
 
 
 class _Driving:

@@ -65,7 +65,8 @@ class TimerCall(Call):
 
 
 class Pass:
-    _is_draining = False
+    _may_return = False
+    """Whether a call may get a recorded result at once, in place of the next delivery."""
 
     def __init__(self, setting: Setting, judge: Judge) -> None:
         self.setting = setting
@@ -85,6 +86,7 @@ class Pass:
         """Those that it has spawned, live or on replay, since the host last looked."""
         logs = setting.history.logs
         self._logged = Counter(_log_key(line) for line in logs if line.call is None) if logs else {}
+        self._has_records = bool(setting.history.entries)
         self._first_new = len(setting.history.records)
         with self.loop:
             (strand := Strand(self.loop)).born_after = None  # it has no siblings
@@ -119,13 +121,13 @@ class Pass:
     def drain(self) -> None:
         matcher, done = self.matcher, self.main.done
         if matcher.hits:
-            self._is_draining = True
+            self._may_return = self._has_records
             try:
                 with self.loop:
                     while self.violation is None and not done() and matcher.deliver_next() and matcher.hits:
                         pass
             finally:
-                self._is_draining = False
+                self._may_return = False
         self.violation = self.violation or self.unawaited.fault()
 
     def close(self) -> None:
@@ -142,8 +144,8 @@ class Pass:
         if code := call.source or call.action.code:
             fingerprint = self.setting.fingerprints.get(code) or self._take_fingerprint(code)
             call.code, call.code_parts = fingerprint.digest, fingerprint.parts
-        if not self.matcher.request(call, may_return=self._is_draining and not self.ended):
-            future = call.future = asyncio.Future(loop=self.loop)
+        if not self.matcher.request(call, may_return=self._may_return and not self.ended):
+            future = call.future = self.loop.own_future()
             try:
                 await future
             except asyncio.CancelledError:

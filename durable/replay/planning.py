@@ -6,7 +6,6 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 
 from durable.replay.calls import Call, Outcome
-from durable.replay.collector import rare_collections
 from durable.replay.controls import Controls, Planner, is_for_other_arguments
 from durable.replay.guesses import guessed
 from durable.replay.history import Entry, History
@@ -49,6 +48,8 @@ class Planned:
 
     def record(self, history: History, controls: Controls) -> Supersede | None:
         """Part 4 of the rule. With no live call to start, the world keeps every recorded effect."""
+        if not history.entries:
+            return None
         judge = self.judge
         sites = {
             position: history.site_of(call)
@@ -87,8 +88,7 @@ def plan(
     while True:
         judge = Planner(setting.history, controls, again)
         judge.readings = readings
-        with rare_collections():
-            this = Pass(setting, judge)
+        this = Pass(setting, judge)
         try:
             yield from _replay(this)
             goes_live, discarded = not this.ended or _won_another_way(this, judge), False
@@ -135,8 +135,7 @@ def _won_another_way(this: Pass, judge: Planner) -> bool:
 
 def _replay(this: Pass) -> Generator[list[Call], None, None]:
     while True:
-        with rare_collections():
-            this.drain()
+        this.drain()
         if this.ended or not (unchecked := this.matcher.unchecked()):
             return
         yield unchecked

@@ -24,11 +24,13 @@ class Clock:
         return self._stalled + so_far if so_far > _STALL_FROM else self._stalled
 
     def stalling(self, step: Callable[[], T]) -> T:
-        self._stalling_since = time.monotonic()
+        self._stalling_since = since = time.monotonic()
         try:
             return step()
         finally:
-            self._stalled, self._stalling_since = self.stalled, None
+            self._stalling_since = None
+            if (took := time.monotonic() - since) > _STALL_FROM:
+                self._stalled += took
 
     def now(self) -> float:
         return time.time()

@@ -17,6 +17,7 @@ from durable.api.arguments import Arguments, heeding_restart
 from durable.api.context import CURRENT_CALL
 from durable.api.output import emit
 from durable.api.shielding import to_its_end
+from durable.replay import collector
 from durable.replay.attempt import Attempt
 from durable.replay.history import History
 from durable.replay.obstacles import Obstacle
@@ -107,14 +108,14 @@ class Driver:
             self._engine.shared,
             self.children,
             self._resources,  # type: ignore[arg-type]
-            until_sure=self._scribe.appender.until_sure,
+            until_sure=self._scribe.until_sure,
         )
         self._dispatcher = Dispatcher(self._around, self._connection.gate, self._cues)
         self._cues.on_pause = self._dispatcher.pause
         main = partial(heeding_restart, request.main)
         setting = Setting(self.id, history, main, self._context, now=self._clock.now)
         self.attempt = self._dispatcher.attempt = Attempt(setting, request.controls, self._dispatcher)
-        self._postbag = Postbag(self._around, self._dispatcher, self._scribe.appender, self._cues.wake)
+        self._postbag = Postbag(self._around, self._dispatcher, self._scribe, self._cues.wake)
         if pause and (request.controls.strict or before_restart):  # an explicit resume lifts it
             self._dispatcher.stop(paused(pause))
 
@@ -141,7 +142,7 @@ class Driver:
                 return await self._drive(lifespan)
         finally:
             self._cues.on_step = self._cues.on_pause = None
-            self._scribe.appender.close()
+            self._scribe.close()
             del self._dispatcher.attempt
 
     async def _drive(self, lifespan: AsyncExitStack | None) -> Conclusion:
@@ -204,6 +205,7 @@ class Driver:
     async def rehearse(self) -> None:
         """Leave in `history` and `attempt` what going on would do, with no call begun and nothing written."""
         async with AsyncExitStack() as lifespan:
+            lifespan.enter_context(collector.driving)
             try:
                 self._dispatcher.pause("it is a dry run")
                 while True:
@@ -257,12 +259,12 @@ class Driver:
 
     def _on_commit(self) -> None:
         scribe, dispatcher = self._scribe, self._dispatcher
-        if error := scribe.appender.error:
+        if error := scribe.error:
             _fail(self._round, error)
         else:
             if not dispatcher.synced:
                 self.accepted.set()
-            dispatcher.committed(scribe.appender.synced)
+            dispatcher.committed(scribe.synced)
             if self._conclusion is None and not dispatcher.is_busy:
                 self._cues.wake()
         scribe.committed()
@@ -272,7 +274,7 @@ class Driver:
         if this_round is None or this_round.done():
             return
         try:
-            self._clock.stalling(move or self._move)
+            self._clock.stalling(move or (self._move if self._postbag.arrived else dispatcher.deliver))
             if dispatcher.interrupt:
                 raise dispatcher.interrupt
             if dispatcher.is_busy and not self._postbag.is_forced:
@@ -316,7 +318,7 @@ class Driver:
         why = why or attempt.obstacle or (None if this and this.ended else self._dispatcher.stopped)
         self._conclusion = conclude(attempt, why, due)
         if isinstance(self._conclusion, Conclusion):
-            self._scribe.appender.letters += parting_letters(self.id, self.history)
+            self._scribe.letters += parting_letters(self.id, self.history)
 
     async def _until_cleaned_up(self) -> None:
         if not (tries := self._dispatcher.tries):
@@ -335,11 +337,7 @@ class Driver:
         scribe.is_writing |= self.accepted.is_set()
         try:
             await self._until_cleaned_up()
-            if (
-                scribe.is_writing
-                and not isinstance(self._conclusion, Conclusion)
-                and not scribe.appender.error
-            ):
+            if scribe.is_writing and not isinstance(self._conclusion, Conclusion) and not scribe.error:
                 is_stop = isinstance(error, (asyncio.CancelledError, KeyboardInterrupt))
                 why = self.if_cancelled if is_stop else Obstacle("paused", f"{type(error).__name__}: {error}")
                 self._call(dispatcher.deliver)

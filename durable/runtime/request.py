@@ -24,6 +24,7 @@ from journal import codec
 from journal.records import Launch, Limits
 
 MAX_ID_LENGTH = 200
+_USUAL_LIMITS = Limits()
 
 Deadline: TypeAlias = float | timedelta | datetime | None
 """A time, or how long from the start."""
@@ -166,7 +167,18 @@ class Request:
         name = workflow.signature.function.__qualname__
         target = self.target or (f"{workflow.file}:{name}" if workflow.file and "<" not in name else "")
         known = known or Launch(
-            "", "", "", {}, None, (), Limits(), self.queue or "", self.priority, None, self.parent, self.root
+            "",
+            "",
+            "",
+            {},
+            None,
+            (),
+            _USUAL_LIMITS,
+            self.queue or "",
+            self.priority,
+            None,
+            self.parent,
+            self.root,
         )
         return structs.replace(
             known,
@@ -219,7 +231,7 @@ class Request:
 
 def names_in(given: object) -> frozenset[str]:
     """For `keep=` and `redo=`: names, labels, call ids or the activities themselves; or just one."""
-    if given is None:
+    if given is None or given == ():
         return frozenset()
     many = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return frozenset(getattr(each, "name", None) or str(each) for each in many)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from durable.replay.history import History
@@ -11,66 +10,71 @@ from durable.runtime.connection import Connection
 from durable.runtime.rows import row_of
 from journal.commit import Appender
 from journal.records import End
+from journal.store import Append
 
 _ROW_INTERVAL = 1.0
 
 
-class Scribe:
+class Scribe(Appender):
+    is_writing = False
+    """Nothing is written while an attempt is only planned."""
+    is_resting = False
+    _row_due = 0.0
+    _row_shows: tuple[object, ...] = ()
+    _on_disk: asyncio.Future[None] | None = None
+
     def __init__(
         self, connection: Connection, id: str, history: History, on_commit: Callable[[], None]
     ) -> None:
         """Make it before adding to the history. `on_commit` hears of failed writes too, and must call `committed`."""
-        self.is_writing = False
-        """Nothing is written while an attempt is only planned."""
-        self.is_resting = False
-        self.appender = Appender(connection.commits, id, history.records, on_commit, history.base)
-        self.appender.progressed = False
-        self._id = id
+        super().__init__(connection.commits, id, history.records, on_commit, history.base)
+        self.progressed = False
         self._history = history
         self._clock = connection.clock
         self._follows_crash = len(history.attempts) > 1 and history.ending is None
-        self._row_due = 0.0
-        self._row_shows: tuple[object, ...] = ()
-        self._looked_at = len(history.records)
-        self._on_disk: asyncio.Future[None] | None = None
+        self._looked_at = self.synced
 
     @property
     def has_progressed(self) -> bool:
         """Whether a call of this attempt has ended, and that is on disk."""
-        return self.appender.progressed and self.appender.synced >= self._looked_at
+        return self.progressed and self.synced >= self._looked_at
 
     def flush(self) -> None:
-        history, appender = self._history, self.appender
-        if not self.is_writing or appender.synced == len(history.records):
-            return
-        appender.records = history.records
-        if not appender.progressed:
-            new, self._looked_at = history.records[self._looked_at :], len(history.records)
-            appender.progressed = history.ending is not None or End in map(type, new)
+        if self.is_writing and self.synced < len(self._history.records):
+            self._commits.submit(self)
+
+    def take(self) -> Append:
+        history = self._history
+        self.records = records = history.records
+        if self.synced == len(records):
+            return super().take()
+        if not self.progressed:
+            self.progressed = history.ending is not None or End in map(type, records[self._looked_at :])
+            self._looked_at = len(records)
         # Relatives in other processes read the spending, and workers whether a crash has been got past.
         shows = (
             self.is_resting,
             len(history.questions),
             history.ending,
             (history.usage, history.agents) if history.has_relatives else None,
-            appender.progressed and self._follows_crash,
+            self.progressed and self._follows_crash,
         )
-        if (moment := time.monotonic()) >= self._row_due or shows != self._row_shows:
+        if (moment := self._clock.steady()) >= self._row_due or shows != self._row_shows:
             self._row_due, self._row_shows = moment + _ROW_INTERVAL, shows
-            appender.row = row_of(self._id, history, self._clock.now(), is_resting=self.is_resting)
-        appender.flush()
+            self.row = row_of(self.run, history, self._clock.now(), is_resting=self.is_resting)
+        return super().take()
 
     def committed(self) -> None:
         if self._on_disk and not self._on_disk.done():
-            if self.appender.error:
-                self._on_disk.set_exception(self.appender.error)
-            elif self.appender.synced == len(self._history.records):
+            if self.error:
+                self._on_disk.set_exception(self.error)
+            elif self.synced == len(self._history.records):
                 self._on_disk.set_result(None)
 
     async def until_on_disk(self) -> None:
-        if self.appender.error:
-            raise self.appender.error
-        if self.appender.synced < len(self._history.records):
-            self._on_disk = asyncio.get_running_loop().create_future()
+        if self.error:
+            raise self.error
+        if self.synced < len(self._history.records):
+            self._on_disk = asyncio.Future()
             self.flush()
             await self._on_disk

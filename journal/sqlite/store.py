@@ -6,6 +6,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from journal.errors import JournalError, taken
@@ -82,7 +83,7 @@ class SqliteStore:
         try:
             if len(rows) <= _ROWS_PER_STATEMENT:
                 statement = sql.insert("frames" if frames_only else "appends", len(rows[0]), len(rows))
-                await self._db.execute_fetchall(statement, [value for row in rows for value in row])
+                await self._db.execute_fetchall(statement, [*chain.from_iterable(rows)])
             else:
                 await self._write_many([row + _NO_ROW for row in rows] if frames_only else rows)
         except sqlite3.IntegrityError:
@@ -270,6 +271,8 @@ def _rows(appends: Sequence[Append], frames_only: bool) -> list[tuple[Any, ...]]
     rows: list[tuple[Any, ...]] = []
     for run, position, records, row, letters, progressed in appends:
         summary = (*row[1:], position + len(records), progressed) if row else () if frames_only else _NO_ROW
-        rows += [(run, *frame, *summary) for frame in pack(run, position, records)]
-        rows += [(to, None, None, pack_letter(letter), *_NO_ROW) for to, letter in letters]
+        for frame in pack(run, position, records):
+            rows.append((run, *frame, *summary))
+        for to, letter in letters:
+            rows.append((to, None, None, pack_letter(letter), *_NO_ROW))
     return rows
