@@ -1,9 +1,11 @@
 """Durable execution: a workflow is a plain async function, and its finished calls are never paid for twice."""
 
+import gc
 import os
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # not typing's, which the command would import only to start itself anew
 
 
 def _refuse_namesakes() -> None:
@@ -122,7 +124,13 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module 'durable' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(_HOME_OF[name]), name)
+        was_collecting = gc.isenabled()
+        gc.disable()  # imports make no garbage
+        try:
+            value = globals()[name] = getattr(import_module(_HOME_OF[name]), name)
+        finally:
+            if was_collecting:
+                gc.enable()
         return value
 
     def __dir__() -> list[str]:

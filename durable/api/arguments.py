@@ -6,8 +6,9 @@ import functools
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from durable.api.shapes import check_shape
 from durable.api.signatures import Signature, is_storable
@@ -52,8 +53,7 @@ def bind(signature: Signature, args: tuple[Any, ...], kwargs: Mapping[str, Any])
     return Arguments({name: signature.encode(name, value) for name, value in values.items()}, values)
 
 
-@dataclass(frozen=True)
-class Restart:
+class Restart(Struct, frozen=True):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 

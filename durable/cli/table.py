@@ -1,11 +1,10 @@
 """The commands. Each is `command` in the file of its name under `commands/`, which is imported on use."""
 
-from typing import NamedTuple
 
-
-class Listing(NamedTuple):
-    summary: str
-    runs_workflows: bool = False
+class Listing:  # no NamedTuple: `typing` would be imported twice, before and after the hash seed is fixed
+    def __init__(self, summary: str, *, runs_workflows: bool = False) -> None:
+        self.summary = summary
+        self.runs_workflows = runs_workflows
 
 
 COMMANDS = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -35,8 +36,31 @@ Place = tuple[str, int]
 """A file and a line."""
 
 
+_LARGE = 2**14
+_LARGEST_KEPT = 2**24
+_latest_large: deque[tuple[bytes, bytes]] = deque(maxlen=4)
+
+
 def digest(data: bytes) -> bytes:
     return sha256(data).digest()[:16]
+
+
+def value_digest(data: bytes) -> bytes:
+    """A large value that is passed to call after call is encoded to the very same object, and hashed once."""
+    for known, found in tuple(_latest_large):
+        if known is data:
+            return found
+    found = digest(data)
+    if _LARGE <= len(data) <= _LARGEST_KEPT:
+        _latest_large.append((data, found))
+    return found
+
+
+def _in_key(data: bytes) -> bytes:
+    """No encoded value starts with these two bytes."""
+    if data[:1] == codec.HEAD:
+        data = codec.identity(data)
+    return data if len(data) < _LARGE else b"\xc1\xff" + value_digest(data)
 
 
 def needs_a_say(what: Site | Action) -> bool:
@@ -82,7 +106,7 @@ class Action:
 
     def content(self, arguments: Sequence[bytes]) -> bytes:
         """The half of a key that says what is called. Encoded values end by themselves, so they can be joined."""
-        return digest(self._prefix + b"".join(map(codec.identity, arguments)))
+        return digest(self._prefix + b"".join(map(_in_key, arguments)))
 
     def is_code_of(self, recorded: Site, call: Call) -> bool:
         return recorded.code == call.code

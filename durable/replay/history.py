@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from msgspec import Struct
 
-from durable.replay.calls import AGENTS, QUESTIONS, UNLISTED, Call, digest, reading
+from durable.replay.calls import AGENTS, QUESTIONS, UNLISTED, Call, reading, value_digest
 from durable.replay.entries import Entry, PackedEntries
 from durable.replay.mail import Mail
 from journal import codec, packed
@@ -329,7 +329,7 @@ class History:
         """A large value is compressed, and written once however many calls it passes through."""
         if len(data) < _BLOB_FROM:
             return data
-        name = digest(data)
+        name = value_digest(data)
         if name not in self._blobs:
             self.add(Blob(name, zlib.compress(data, 4 if len(data) < _FAST_COMPRESSION_FROM else 1)))
         return self._blobs[name]

@@ -8,9 +8,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
+
+from msgspec import Struct, field
 
 from durable.replay.branches import Seat
 from durable.replay.calls import Action, Call, Code, Fingerprint, Outcome
@@ -33,8 +34,7 @@ _SLEEP = Action("sleep", "sleep", ("seconds",))
 _TIMEOUT = Action("timeout", "timeout", ("seconds",))
 
 
-@dataclass
-class Setting:
+class Setting(Struct):
     """What all the passes of an attempt have in common."""
 
     id: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from durable.replay.calls import Call, Outcome
 from durable.replay.controls import Controls, Planner, is_for_other_arguments
@@ -13,8 +14,7 @@ from durable.replay.passes import Pass, Setting
 from journal.records import Supersede
 
 
-@dataclass
-class Planned:
+class Planned(Struct):
     judge: Planner
     last_pass: Pass
     discarded: bool

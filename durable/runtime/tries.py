@@ -7,9 +7,10 @@ import inspect
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, suppress
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct, field
 
 from durable.api.body import BodyCall
 from durable.api.context import CURRENT_CALL, Lifespan, PauseRun, charged
@@ -34,8 +35,7 @@ WATCHERS: ContextVar[tuple[Callable[[Try], None], ...]] = ContextVar("watchers",
 """Each is called as a try begins, in its task."""
 
 
-@dataclass
-class Surroundings:
+class Surroundings(Struct):
     """What all the tries of an attempt have in common."""
 
     id: str

@@ -3,10 +3,11 @@
 import copyreg
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
+
+from msgspec import Struct, field
 
 from journal import codec
 
@@ -29,8 +30,7 @@ _LIVE_PACKAGES = tuple(
 )
 
 
-@dataclass(slots=True)
-class _Holder:
+class _Holder(Struct):
     value: object
     depth: int
     path: bytes
