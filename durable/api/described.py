@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, Literal, get_args, get_origin
 
-from durable.api.json_schemas import json_schema, mismatches
+from durable.api.json_schemas import json_schema, mismatches, why_no_schema
 from durable.api.typed import convert
 from durable.replay.calls import Action
 from durable.replay.errors import UsageError
@@ -22,6 +22,8 @@ class Expecting(Action):
         super().__init__(kind, kind, parameters)
         self._hint = Any if schema is None or isinstance(schema, dict) else schema
         with unguarded():
+            if isinstance(schema, dict) and (flaw := why_no_schema(schema)):
+                raise TypeError(f"the schema cannot be used: {flaw}")
             self.json = schema if schema is None or isinstance(schema, dict) else json_schema(schema)
         if self.json and "enum" in self.json and get_origin(schema) is Literal:
             # msgspec sorts them, and people are offered them in this order.
