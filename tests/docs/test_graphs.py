@@ -58,6 +58,8 @@ async def test_nodes(page, site, monkeypatch):
         {"total": 40},
     )
 
+    assert headers["Idempotency-Key"]
+
     async def send_invoice(amount, callback):
         Path("token").write_text(callback)
 
