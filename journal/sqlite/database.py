@@ -58,7 +58,7 @@ class Database:
                 on_failure.callback(pins.leave)
                 if pins.loss and not to_inspect:
                     raise pins.loss
-                options = _reading(path) if only_reads else _WRITING
+                options = await _reading(path, pins) if only_reads else _WRITING
                 connection = await aiosqlite.connect(
                     f"{path.as_uri()}?{options}", uri=True, isolation_level=None, timeout=BUSY_SECONDS
                 )
@@ -103,8 +103,12 @@ class Database:
                 self._pins.leave()
 
 
-def _reading(path: Path) -> str:
+async def _reading(path: Path, pins: JournalPins) -> str:
     """With `mode=ro` alone, SQLite would make the log and its index, or fail where it cannot."""
+    for _ in range(100):
+        if pins.hold_file():
+            break
+        await asyncio.sleep(0.01)
     if not has_commit(path):  # SQLite would wait for such a log to settle or, without locks, delete it
         return "immutable=1"
     return _BESIDE_WRITERS if beside(path, "shm").exists() else _WITHOUT_LOCKS

@@ -69,7 +69,7 @@ class Pin:
 
         try:
             if self._descriptor is None:
-                self._descriptor = os.open(self._path, os.O_RDWR)
+                self._descriptor = os.open(self._path, os.O_RDWR if kind == "F_WRLCK" else os.O_RDONLY)
                 _opened.add(self)
             request = _REQUEST.pack(getattr(fcntl, kind), os.SEEK_SET, *self._span, 0)
             fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, request)
@@ -125,6 +125,11 @@ class JournalPins:
         with _changing:
             for pin in self._pins:
                 pin.hold()
+
+    def hold_file(self) -> bool:
+        """For a reader: no one who closes folds and deletes the log meanwhile. False while one is doing so."""
+        with _changing:
+            return self._pins[0].hold() or sys.platform != "linux"
 
     def loosen(self) -> None:
         """The last connection to close must find itself alone, to fold the log into the file."""

@@ -10,7 +10,9 @@ from contextlib import closing
 import pytest
 
 import durable
+from durable.runtime.verification import verify
 from journal import JournalError
+from journal.snapshot import open_snapshot
 from journal.sqlite import database
 from tests.faults.kit import JOURNAL, abc, sql, verified
 from tests.runtime.kit import begun, hold, mend, ran, release, run, script, start, step
@@ -137,3 +139,14 @@ async def test_an_old_sqlite_is_named(monkeypatch):
     with pytest.raises(JournalError, match=r"needs SQLite 3\.35"):
         await run(abc)
     assert os.listdir() == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it looks again")
+async def test_a_writer_that_comes_and_goes_does_not_disturb_a_snapshot(project):
+    await run(abc)
+    snapshot = await open_snapshot(str(JOURNAL))
+    try:
+        lock(project, "DELETE FROM frames").communicate()
+        assert ((await verify(snapshot)).is_sound, snapshot.has_held()) == (True, True)
+    finally:
+        await snapshot.close()

@@ -152,7 +152,7 @@ async def test_it_changes_no_file_of_a_live_a_crashed_or_a_closed_journal():
     await check()
 
 
-async def test_it_looks_again_if_a_writer_came_and_went_meanwhile(monkeypatch):
+async def test_it_looks_again_if_a_writer_has_changed_the_file_meanwhile(monkeypatch):
     await run(abc)
     real = command.verify
 
@@ -160,6 +160,7 @@ async def test_it_looks_again_if_a_writer_came_and_went_meanwhile(monkeypatch):
         monkeypatch.setattr(command, "verify", real)
         report = await real(snapshot)
         sql("DELETE FROM runs")
+        sql("PRAGMA wal_checkpoint")
         return report
 
     monkeypatch.setattr(command, "verify", interrupted)
