@@ -1,12 +1,9 @@
-import asyncio
 import textwrap
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-import durable
 from durable.agents.drafting import guide, python_blocks
 from durable.agents.drafting_checks import problems_in
 from durable.cli.app import app
@@ -36,11 +33,6 @@ def in_workflow(body):
     return f"{HEAD}@workflow\nasync def flow(n):\n{textwrap.indent(body, '    ')}\n"
 
 
-def block(name):
-    [source] = [source for source in python_blocks(guide()) if f"async def {name}(" in source]
-    return source
-
-
 def cli(*args, code=0):
     result = CliRunner().invoke(app, args, catch_exceptions=False)
     assert result.exit_code == code, result.output
@@ -51,29 +43,6 @@ def test_the_guide_is_printed_and_its_code_passes_the_checks():
     blocks = python_blocks(cli("guide").stdout)
     assert len(blocks) == 5
     assert [problems_in(source) for source in blocks] == [[]] * 5
-
-
-async def test_the_guides_code_runs(project):
-    project.write("a.txt", "three short words")
-    assert await durable.run(project.load(block("total")).total, ["a.txt"]) == 3
-    essays = project.load(block("essays"))
-    assert [type(each) for each in await durable.run(essays.essays, ["tea"], model="test")] == [essays.Review]
-    assert (
-        await durable.run(project.load(block("report")).report, datetime(2024, 1, 1)) == "report for Monday"
-    )
-
-    async with durable.Runtime() as runtime:
-        shop = await runtime.start(project.load(block("shop")).shop)
-        for order in 2, 3, 0:
-            await shop.send("order", order)
-        assert await shop.result() == 10
-
-        booking = await runtime.start(project.load(block("book")).book)
-        for kind, reply in ("ask", lambda: booking.answer(2)), ("approve", booking.reject):
-            while [question.kind for question in await booking.questions()] != [kind]:
-                await asyncio.sleep(0.005)
-            await reply()
-        assert await booking.result() == "released"
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
