@@ -55,7 +55,9 @@ def test_a_reader_that_follows_it_finds_the_checksums_and_the_keys():
 
     def keyed(stored):
         data = stored if isinstance(stored, bytes) else zlib.decompress(read[stored]["data"])
-        return data[:1] + data[5 + int.from_bytes(data[1:5]) :] if data[0] == 0xC1 else data
+        if data[0] == 0xC1:
+            data = data[:1] + data[5 + int.from_bytes(data[1:5]) :]
+        return data if len(data) < 16 * 1024 else b"\xc1\xff" + sha256(data).digest()[:16]
 
     starts = [record for record in read if "content" in record]
     assert len(starts) == 8
@@ -63,4 +65,4 @@ def test_a_reader_that_follows_it_finds_the_checksums_and_the_keys():
         site = read[start["site"]]
         parts = [msgpack.encode([site["kind"], site["name"], b""]), *map(keyed, start["arguments"])]
         assert sha256(b"".join(parts)).digest()[:16] == start["content"]
-    assert msgpack.decode(msgpack.decode(read[-1]["result"]).data) == [True, 6000]
+    assert msgpack.decode(msgpack.decode(read[-1]["result"]).data) == [True, 18000]

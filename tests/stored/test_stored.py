@@ -35,7 +35,7 @@ async def main():
 asyncio.run(main())
 """
 RESULTS = {
-    "values": [True, 6000],
+    "values": [True, 18000],
     "activities": [True, 1, "Hello, world!", "second try", 3, 6, "refuse"],
     "agents": ["fine", 4, "fine"],
     "asks": ["pay", 3, "that one", "asked"],

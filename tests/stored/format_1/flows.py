@@ -155,7 +155,7 @@ class Model:
 async def values():
     with durable.phase("Values"):
         same = [await echo(value) == value for value in samples()]
-    large = await echo(await echo("large " * 1000))
+    large = await echo(await echo("large " * 3000))
     return all(same), len(large)
 
 
@@ -262,7 +262,7 @@ async def record(runtime):
 async def finish(runtime, strict):
     await (await runtime.get("agents")).approve(by="someone")
     await (await runtime.get("graph")).approve(by="someone")
-    await (await runtime.get("asks")).answer("that one", by="someone")
+    await (await runtime.get("asks")).answer("that one", question="Which?", by="someone")
     await (await runtime.get("parent")).send("word", "gone")
     runs = {
         "values": [values],
