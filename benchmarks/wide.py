@@ -149,7 +149,8 @@ def through_api(folder: Path, asks: list[tuple[str, object]]) -> Cost:
                 assert json.load(reply).get("status", "success") == "success"
 
         ask("session")
-        return timed(lambda: [ask(*each) for each in asks])
+        wall = timed(lambda: [ask(*each) for each in asks]).wall
+        return Cost(wall, wall)  # the server's processor time is not known until it ends
 
 
 def api_runs(folder: Path, size: int) -> Cost:

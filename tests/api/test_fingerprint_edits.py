@@ -33,6 +33,13 @@ for folder in sys.argv[1:]:
 
 # `<<old|new>>` marks the edit. Each value is the part that must be named, and the project.
 CHANGES = {
+    "one cell of a long table read from a file": (
+        "T",
+        {
+            "main.py": "import json, pathlib\nT = json.loads(pathlib.Path('t').read_text())\nstep = lambda: T",
+            "t": "[" + '{"path": "a/b"},' * 100 + '{"path": <<1|true>>}]',
+        },
+    ),
     "body": ("step", "def step(x): return x + <<1|2>>"),
     "type of a literal": ("step", "def step(): return <<1|1.0>>"),
     "falsy literal": ("step", "def step(): return <<0|False>>"),
@@ -174,6 +181,8 @@ CHANGES = {
 }
 
 NO_CHANGES = {
+    "a long table of paths in the project": "import os\nHERE = os.path.dirname(__file__)\n"
+    "T = {os.path.join(HERE, str(n)): [HERE] for n in range(100)}\ndef step(): return T",
     "comments and docstrings": "<<|# New\n\n>>def step(x):\n<<|  'Doc.'\n>>  return x<<|  # why>>",
     "formatter": """def step(x): return <<{'a':x,'b':u'c' 'd'}|{\n  "a": (x),\n  "b": "cd",\n}>>""",
     "docstring of a class": "class A:\n  <<pass|'Doc.'>>\ndef step(): return A()",

@@ -33,8 +33,11 @@ def describe_carried(module: Module | None, value: object) -> Description:
 
 
 def relative_to(folder: str, text: str) -> str:
-    is_path = os.path.isabs(text) and text.isprintable()
-    if is_path and text.split(os.sep)[:2] == folder.split(os.sep)[:2]:
+    if (
+        text.split(os.sep, 2)[:2] == folder.split(os.sep, 2)[:2]
+        and os.path.isabs(text)
+        and text.isprintable()
+    ):
         return "\0" + os.path.relpath(text, folder) + os.sep * text.endswith(os.sep)
     return _without(folder, text)
 

@@ -1,7 +1,7 @@
 """The walk from an activity through the functions and classes of the user's project that it reaches."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -23,6 +23,7 @@ from .names import Names
 from .places import describe_carried
 from .project import home_of, is_ours, is_project, namespace_of
 from .snapshots import first_sight
+from .source import Syntax
 from .summary import summarise
 from .values import Description, public_name
 
@@ -39,6 +40,7 @@ class Reach:
         self._closure = closure
         self._names = Names(ledger, ignore, self)
         self._names_used: set[str] = set()
+        self._declared = cache(_declared)
         start = fn if start is None else start
         self.follow(start, getattr(start, "__name__", type(start).__name__))
         classes = self._classes_of_self(start)
@@ -187,15 +189,20 @@ class Reach:
     def _members_named(self, cls: type) -> None:
         """A name in any reached function counts, not only `self.name`, since `self` may be passed on."""
         module = module_of(namespace_of(cls))
-        statements = module.classes(cls.__qualname__)
+        members, assigned = self._declared(cls)
 
         def is_named(name: str) -> bool:
             return name in self._names_used or "getattr" in self._names_used or name.endswith("__")
 
-        for name in filter(is_named, declared_members(cls, statements)):
+        for name in filter(is_named, members):
             if not self.ledger.has_met((id(cls), name)):
                 self.ledger.later((id(cls), name), self._member, cls, name)
-        for name, syntax in assignments(statements):
+        for name, syntax in assigned:
             if is_named(name) and not self.ledger.has_met(id(syntax.node)):
                 label = self.ledger.label(module.namespace, f"{cls.__qualname__}.{name}")
                 self.ledger.later(id(syntax.node), self._names.statement, module, syntax, label)
+
+
+def _declared(cls: type) -> tuple[list[str], list[tuple[str, Syntax]]]:
+    statements = module_of(namespace_of(cls)).classes(cls.__qualname__)
+    return declared_members(cls, statements), assignments(statements)

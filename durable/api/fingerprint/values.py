@@ -6,10 +6,13 @@ import re
 import sys
 from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import Enum
 from pathlib import PurePath
 from types import EllipsisType, GenericAlias, MappingProxyType, ModuleType, NoneType, UnionType
 from typing import Any
+
+from journal.codec import MAX_VALUE_BYTES, pack_plain
 
 from .callables import attributes, is_code
 
@@ -17,6 +20,7 @@ from .callables import attributes, is_code
 _KNOWN_BY_TEXT = {"datetime", "decimal", "fractions", "ipaddress", "operator", "uuid", "zoneinfo"}
 _NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace"}
 _DEEPEST = 100
+_LONG = 64
 DIGEST_SIZE = 16
 
 
@@ -109,6 +113,10 @@ class Description:
 
     def _words(self, value: Any, depth: int) -> Iterable[str | bytes]:
         cls = type(value)
+        if (cls is list or cls is dict) and len(value) >= _LONG:
+            with suppress(RuntimeError, AttributeError):  # An activity's thread is changing it.
+                if table := self._table(value):
+                    return ["table", table]
         if is_code(value) or issubclass(cls, ModuleType):
             self.code.append(value)
             self.functions.append(value)
@@ -129,6 +137,28 @@ class Description:
             contents.sort(key=lambda item: public_name(item) if is_code(item) else "")
             return [cls.__name__, *sorted(self._describe(item, depth) for item in contents)]
         return [cls.__name__, *(self._describe(item, depth) for item in contents)]
+
+    def _table(self, value: Any) -> bytes | None:
+        """Plain data is encoded whole, which is many times quicker than a hash for each part."""
+        data = pack_plain(value, MAX_VALUE_BYTES)
+        if data is None:
+            return None
+        self.immutable = False
+        if os.sep.encode() not in data:
+            return data
+        self.has_paths = True
+        if self._rewrite_path is str:
+            return data
+        return pack_plain(self._relocated(value), MAX_VALUE_BYTES)
+
+    def _relocated(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is str:
+            return self._relocate(value)
+        if cls is dict:
+            moved = {self._relocated(key): self._relocated(item) for key, item in value.items()}
+            return moved if len(moved) == len(value) else ...  # Two keys became one, so it is no table.
+        return list(map(self._relocated, value)) if cls is list else value
 
     def _contents(self, value: Any) -> list[Any] | None:
         cls = type(value)
