@@ -1,7 +1,5 @@
 import array
 import string
-import subprocess
-import sys
 import threading
 from collections import ChainMap, deque
 from types import MappingProxyType, SimpleNamespace
@@ -94,7 +92,7 @@ def test_the_end_of_a_long_chain_counts():
     assert chain("alice") != chain("bob")
 
 
-def test_what_differs_in_each_process_does_not_count():
+def test_what_differs_in_each_process_does_not_count(project):
     script = """
 import itertools, logging, os, random, sqlite3, time, unittest.mock, weakref
 from durable.api.fingerprint import Code
@@ -103,4 +101,4 @@ def make(*held):
 live = os.environ, random.Random(), itertools.count(os.getpid()), unittest.mock.Mock(at=time.time())
 print(Code(make(*live, logging.getLogger(), sqlite3.connect(":memory:"), weakref.WeakSet())).closure)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "b''\n"
+    assert project.python("-c", script).stdout == "b''\n"
