@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from durable.replay.calls import digest
+from durable.replay.generations import SpawnKey, generation
 from durable.replay.history import FORKED, Entry, History
 from journal import codec
 from journal.records import Letter, Supersede
@@ -17,13 +18,16 @@ def child_id(run: str, history: History, spawn: Entry) -> str:
     ordinal = sum(
         twin.position < spawn.position and not 0 < twin.superseded < spawn.position for twin in twins
     )
-    return id_for(run, history, spawn.site.name, key, ordinal, spawn.epoch)
+    return id_for(run, history, spawn.site.name, key, ordinal, spawn)
 
 
 def id_for(
-    run: str, history: History, workflow: str, key: tuple[int, bytes, int], ordinal: int, epoch: int = 0
+    run: str, history: History, workflow: str, key: SpawnKey, ordinal: int, spawn: Entry | None = None
 ) -> str:
-    marks = [run, history.attempts[0].start.at, *key, ordinal, epoch]
+    """Without `spawn`, for one that is yet to be recorded."""
+    marks = [run, history.attempts[0].start.at, *key, ordinal, spawn.epoch if spawn else 0]
+    if later := generation(history, key, spawn.position if spawn else len(history.records)):
+        marks.append(later)
     return f"{workflow.rpartition(':')[2][:60]}-{digest(codec.encode(marks)).hex()[:16]}"
 
 
@@ -38,6 +42,14 @@ def replaced_spawns(run: str, history: History, spawn: Entry) -> list[Entry]:
     start, child = spawn.start, child_id(run, history, spawn)
     twins = history.spawns[start.after, start.content, start.seen]
     return [twin for twin in twins if twin.superseded and child_id(run, history, twin) == child]
+
+
+def outdated_spawns(history: History, spawn: Entry) -> list[Entry]:
+    """Those with its key whose children it would have taken over, but for what has run in their place."""
+    twins = history.spawns[key := (spawn.start.after, spawn.start.content, spawn.start.seen)]
+    own = generation(history, key, spawn.position)
+    gone = (twin for twin in twins if own and twin.superseded)
+    return [twin for twin in gone if generation(history, key, twin.position) == own - 1]
 
 
 def latest_word(history: History, child: str) -> Letter | None:

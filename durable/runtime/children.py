@@ -15,6 +15,7 @@ from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
 from durable.replay.obstacles import Obstacle
 from durable.replay.offspring import child_id, ending_of, latest_word, replaced_spawns
+from durable.runtime.disowning import repeated_by
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.request import Request
 from journal import JournalError
@@ -93,6 +94,10 @@ class Children:
         explicit = self._is_explicit or bool(replaced or spawn.reopened)
         must_exist = self._must_exist(child, replaced)
         try:
+            if not replaced and (
+                doubt := await repeated_by(self.engine.connection, self._id, self._history, spawn)
+            ):
+                raise UsageError(doubt)
             is_missing = (must_exist or child.queue is not None) and not await self._exists(child)
             if is_missing and must_exist:
                 raise _removed(child)

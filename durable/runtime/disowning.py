@@ -10,7 +10,7 @@ from durable.replay.attempt import Attempt
 from durable.replay.describe import describe
 from durable.replay.history import FORKED, Entry, History
 from durable.replay.obstacles import Obstacle, at_most_a_few
-from durable.replay.offspring import child_id, children_of, id_for, latest_word
+from durable.replay.offspring import child_id, children_of, id_for, latest_word, outdated_spawns
 from durable.runtime.connection import Connection
 from durable.runtime.relatives import with_descendants
 from journal import codec
@@ -38,6 +38,17 @@ async def guard_children(connection: Connection, attempt: Attempt) -> None:
     if reasons:
         lines = [obstacle.reason] if obstacle else []
         attempt.obstacle = Obstacle("paused", "\n".join(lines + at_most_a_few(reasons)))
+
+
+async def repeated_by(connection: Connection, run: str, history: History, spawn: Entry) -> str | None:
+    """For a spawn that is about to start its child: a `once` call of an earlier one that no plan has asked about."""
+    for old in outdated_spawns(history, spawn):
+        child = child_id(run, history, old)
+        if history.redone.isdisjoint([spawn.position, old.position]) and (
+            call := await _once_call_under(connection, child, _has_existed(history, old, child))
+        ):
+            return f"{call}. Say --redo {spawn.position} to let a new child run it again."
+    return None
 
 
 def _is_forked(spawn: Entry) -> bool:

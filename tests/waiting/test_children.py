@@ -248,3 +248,13 @@ async def test_a_restart_that_is_not_returned_fails_the_run(is_nested):
 
     with pytest.raises(RuntimeError, match=r"test_children.py:\d+.*return restart"):
         await run(main)
+
+
+async def test_a_reverted_edit_gets_a_new_child_since_another_has_run_in_its_place():
+    for names in "a", "b":
+        await run(parent, names)
+    ran()
+    await run(parent, "a")
+    assert ran() == ["a1", "a2"]
+    await run(parent, "a")
+    assert ran() == []

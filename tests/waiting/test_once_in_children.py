@@ -178,3 +178,24 @@ async def test_a_fork_pauses_before_it_replaces_a_child_that_was_removed(runtime
     ran()
     await pauses("has been removed.*--redo", durable.run(main, id="f"))
     assert ran() == []
+
+
+async def test_a_child_that_an_edit_meant_to_take_over_is_not_replaced_unasked(project):
+    source = FLOW.replace(
+        """await step("before", {number})
+        return await (await spawn({first}))""",
+        """from durable import parallel
+        await parallel((each() for each in [lambda: step("before", {number}), middle]), limit=1)""",
+    )
+
+    def main(number, last):
+        return project.load(source.format(number=number, last=last)).main
+
+    await run(main(1, "old"))
+    ran()
+    await stop_in("before", run(main(2, "new")))
+    with pytest.raises(RunPaused, match=r"pay\('pay'.*--redo") as paused:
+        await run(main(3, "new"))
+    assert ran() == ["before"]
+    await run(main(3, "new"), redo=re.search(r"--redo (\d+)", paused.value.reason)[1])
+    assert ran() == ["pay", "new"]

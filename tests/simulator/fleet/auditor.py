@@ -23,11 +23,11 @@ class Auditor:
         self._writers = {}
         """For each run, the process that began its latest attempt, and when."""
         self._children = {}
+        self._received = {}
 
     def watch(self, appends):
         process = self._cluster.running
-        passes = [self.passes.get((process, append.run)) for append in appends]
-        received = [each.received.copy() if each else [] for each in passes]
+        received = [self._received_by(process, append) for append in appends]
 
         def landed():
             for append, answers in zip(appends, received, strict=True):
@@ -37,6 +37,12 @@ class Auditor:
                 self.oracle.saved(answers, in_child=bool(self.histories[append.run].launch.parent))
 
         return landed
+
+    def _received_by(self, process, append):
+        """As of when it first set out: after a conflict, the parts of a commit are written again one by one."""
+        runs_no_code = any(type(record) is AttemptStart and not record.owner for record in append.records)
+        this = None if runs_no_code else self.passes.get((process, append.run))
+        return self._received.setdefault(id(append), (append, this.received.copy() if this else []))[1]
 
     def _add(self, process, append):
         run, history = append.run, self.histories[append.run]
