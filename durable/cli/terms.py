@@ -105,7 +105,7 @@ class Terms:
     def controls(self) -> Controls:
         results: dict[int, Typed] = {}
         for call, value in pairs_in(self.results, "--result CALL=VALUE").items():
-            if not call.isdecimal():
+            if not call.isdecimal() or len(call) > 18:
                 raise UsageError(f"--result takes a call's id, as `durable show` lists it, not {call!r}")
             results[int(call)] = value
         keep = frozenset([*self.keep, *[EVERYTHING] * self.keep_unchanged])

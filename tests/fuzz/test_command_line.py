@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+import pytest
 from hypothesis import strategies as st
 
 from durable import UsageError
@@ -15,6 +16,7 @@ from durable.api.workflow import definition_of
 from durable.cli.app import app
 from durable.cli.arguments import checked, pairs_in, read_input
 from durable.cli.table import COMMANDS
+from durable.cli.terms import Terms
 from journal import JournalError, codec
 from tests.fuzz import commands, flows
 from tests.fuzz.kit import ODD_TEXTS, fuzz, json_values, spliced, texts
@@ -74,6 +76,11 @@ def command_lines(draw, names):
 def test_options_are_parsed_or_refused(words):
     with suppress(click.UsageError, UsageError, JournalError):
         app.get_command(None, words[0]).make_context(words[0], words[1:])
+
+
+def test_a_result_for_a_call_whose_number_is_endless_is_refused():
+    with pytest.raises(UsageError, match="takes a call's id"):
+        Terms(None, results=(f"{'9' * 5000}=1",)).controls()
 
 
 def _contents(folder):
