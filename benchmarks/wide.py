@@ -2,6 +2,7 @@
 
 Words choose the rows whose title holds them all. Growth is the second time over the first, so above 10 a feature
 grows faster than its job. A `durable` command is timed from start to exit; the other rows leave start-up out.
+The word `million` alone gives the memory of a million calls, which is not among the default rows.
 It needs pydantic and the `web` extra.
 """
 
@@ -218,6 +219,27 @@ def print_guard(rounds: int) -> None:
             print_row(title, f"{bare * 1e3:.2f} ms", f"{guarded * 1e3:.2f} ms", f"{guarded / bare - 1:+.1%}")
 
 
+def print_million(size: int) -> None:
+    print_head(f"{size:,} calls under limit=", "Time", "Peak memory")
+    ways = {
+        "Library": [sys.executable, FLOWS, "limited", size],
+        "CLI": [*DURABLE, *run_words("limited", size)],
+    }
+    for way, words in ways.items():
+        with empty_folder() as folder:
+            for what in "run", "replay":
+                began, quiet = (
+                    time.perf_counter(),
+                    {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
+                )
+                process = subprocess.Popen(list(map(str, words)), cwd=folder, **quiet)
+                _, process.returncode, usage = os.wait4(process.pid, 0)
+                if process.returncode:
+                    raise SystemExit(f"{words} failed")
+                peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+                print_row(f"{way}: {what}", f"{time.perf_counter() - began:.1f} s", f"{peak / 1e6:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
@@ -240,6 +262,8 @@ def main() -> None:
             times.append(cost.processor if options.cpu else cost.wall)
         growth = f"{times[1] / times[0]:.1f}" if times[0] else "-"
         print_row(title, f"{size:,}", *(f"{seconds:.3f} s" for seconds in times), growth)
+    if options.words == ["million"]:
+        print_million(200_000 if options.small else 1_000_000)
     if is_chosen("guard"):
         print_guard(20 if options.small else 200)
 

@@ -53,6 +53,11 @@ async def step(i: int) -> int:
 
 
 @activity
+async def small_dict(i: int) -> dict[str, Any]:
+    return {"i": i, "ok": True, "name": "item"}
+
+
+@activity
 def blocking_step(i: int) -> int:
     return i
 
@@ -93,6 +98,10 @@ async def fan_out(size: int) -> int:
             return await step(i)
 
     return len(await parallel(map(item, range(size))))
+
+
+async def limited(size: int) -> int:
+    return len(await parallel(map(small_dict, range(size)), limit=1000))
 
 
 async def sync_chain(size: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -94,7 +95,7 @@ def run_document(run: RunView, superseded: bool) -> Document:
     return run_overview(run) | {"calls": [call_document(call) for call in run.calls(superseded=superseded)]}
 
 
-def _listed(calls: list[CallView], *more: str) -> list[Document]:
+def _listed(calls: Iterable[CallView], *more: str) -> list[Document]:
     return [{name: getattr(call, name) for name in ("id", "name", "label", *more)} for call in calls]
 
 

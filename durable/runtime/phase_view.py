@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from durable.runtime.call_lists import Ids
 from journal.records import Usage
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Phase:
         self.children: dict[str, Phase] = {}
         self.states: Counter[str] = Counter()
         self.usage = Usage()
-        self.members: defaultdict[str, dict[int, None]] = defaultdict(dict)
+        self.members: defaultdict[str, dict[int, None] | Ids] = defaultdict(dict, success=Ids())
         """The ids of its own calls by state, in the order in which they came to it."""
         self._run = run
 

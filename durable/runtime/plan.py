@@ -109,10 +109,10 @@ async def rehearse(
     planned = attempt.planned
     summary = summarize(run, (entry.position for entry in planned.unclaimed))
     # A fresh call that reads something else has run already, as its check.
-    ran = [call for call in summary.again + summary.new if call.started is not None]
+    ran = [call for call in (*summary.again, *summary.new) if call.started is not None]
     return Plan(
         id,
-        summary.reused,
+        list(summary.reused),
         sorted(ran + summary.unfinished, key=lambda call: call.id),
         [call for call in run.calls(superseded=True) if history.entries[call.id].superseded > first],
         summary.saved,

@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from durable.replay.calls import BODIES, UNLISTED
+from durable.runtime.call_lists import Calls
 from durable.runtime.view import CallView, RunView
 from journal.records import Backoff, End, Usage
 
 
 class Summary(Struct):
-    reused: list[CallView] = field(default_factory=list)
+    reused: Calls
+    new: Calls
     again: list[CallView] = field(default_factory=list)
     """They ran to their end, in place of an earlier result or try. Each has its `reason`."""
-    new: list[CallView] = field(default_factory=list)
     failed: list[CallView] = field(default_factory=list)
     """Handled or not, new or replayed. Those that ran are under `again` or `new` too."""
     unfinished: list[CallView] = field(default_factory=list)
@@ -31,10 +32,10 @@ def total(usages: Iterable[Usage | None]) -> Usage:
 
 def summarize(run: RunView, unreached: Iterable[int] | None = None) -> Summary:
     """`unreached` are the calls that nothing claimed, for an attempt that has no end to say so."""
-    history, summary = run.history, Summary()
+    history, summary = run.history, Summary(Calls(run), Calls(run))
     first, end = history.attempts[-1].position, history.attempts[-1].end
     unreached = set(end.unused if end else unreached or ())
-    explainer, saved = run.explainer, []
+    explainer = run.explainer
     for entry in history.counting():
         if entry.site.kind in UNLISTED:
             continue
@@ -53,10 +54,11 @@ def summarize(run: RunView, unreached: Iterable[int] | None = None) -> Summary:
                         entry.site.kind not in BODIES and entry.position < first and not entry.reopened
                     )
                     is_new = has_only_waited or explainer.is_new(entry)
-                    (summary.new if is_new else summary.again).append(call)
+                    summary.new.ids.append(call.id) if is_new else summary.again.append(call)
             elif entry.succeeded:
-                summary.reused.append(call)
-                saved.append(history.records[entry.origin].usage)  # type: ignore[union-attr]
-    summary.saved = total(saved)
-    summary.spent = total(r.usage for r in history.records[first:] if type(r) is End or type(r) is Backoff)
+                summary.reused.ids.append(call.id)
+                if usage := history.records[entry.origin].usage:  # type: ignore[union-attr]
+                    summary.saved += usage
+    records = map(history.records.__getitem__, range(first, len(history.records)))
+    summary.spent = total(r.usage for r in records if type(r) is End or type(r) is Backoff)
     return summary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from durable.replay.calls import BODIES, UNLISTED
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from durable.runtime.connection import Connection
 
 __all__ = ["AttemptView", "CallView", "Phase", "RunView", "view_of"]
+
+_FOLDED_AT_ONCE = 10_000
+_FREE_SUCCESS = "success", None
 
 
 class AttemptView(NamedTuple):
@@ -41,6 +45,9 @@ class RunView:
         """As of the last `refresh`."""
         self._phases = {self.root.path: self.root}
         self._counted: dict[int, tuple[str, Usage | None]] = {}
+        self._has_succeeded = bytearray()
+        """By id, in place of `_counted` for the commonest call: one that succeeded, and spent nothing."""
+        self._declared_by: Launch | None = None
         self._open: set[int] = set()
         self._folded = 0
         self._folded_for: tuple[int, bool, bool] | None = None
@@ -156,38 +163,45 @@ class RunView:
 
     def refresh(self) -> None:
         """Bring `root` up to date, at a cost that follows the new records alone."""
-        records, changed = self.history.records, dict[int, None]()
-        for position in range(self._folded, len(records)):
-            record = records[position]
-            if type(record) is Start:
-                changed[position] = None
-            elif type(record) is End or type(record) is Begin or type(record) is Backoff:
-                changed[record.call] = None
-            elif type(record) is Supersede:
-                changed.update(dict.fromkeys([*record.calls, *record.reopened, *record.restored]))
-            elif type(record) is Launch and record is self.history.launch:
-                for name in record.phases:
-                    self._phase((name,))
+        history, records = self.history, self.history.records
+        if history.launch and history.launch is not self._declared_by:
+            self._declared_by = history.launch
+            for name in history.launch.phases:
+                self._phase((name,))
+        self._has_succeeded += bytes(len(records) - len(self._has_succeeded))
+        for first in range(self._folded, len(records), _FOLDED_AT_ONCE):
+            changed: dict[int, None] = {}
+            for position, record in enumerate(records[first : first + _FOLDED_AT_ONCE], first):
+                if type(record) is Start:
+                    changed[position] = None
+                elif type(record) is End or type(record) is Begin or type(record) is Backoff:
+                    changed[record.call] = None
+                elif type(record) is Supersede:
+                    changed.update(dict.fromkeys([*record.calls, *record.reopened]))
+            self._recount(changed)
         self._folded = len(records)
-        if self._folded_for != (
-            attempt := (len(self.history.attempts), self.is_held, self.history.is_finished)
-        ):
+        if self._folded_for != (attempt := (len(history.attempts), self.is_held, history.is_finished)):
             self._folded_for = attempt
-            changed.update(dict.fromkeys(self._open))
-        for id in changed:
-            if (entry := self.history.entries[id]).site.kind not in UNLISTED:
-                self._recount(entry)
+            self._recount(sorted(self._open))
 
-    def _recount(self, entry: Entry) -> None:
-        id = entry.position
-        if old := self._counted.pop(id, None):
-            self._count(entry, *old, -1)
-        self._open.discard(id)
-        if not entry.superseded:
-            new = self._counted[id] = self.state_of(entry), entry.usage
-            self._count(entry, *new, 1)
-            if entry.end is None:
+    def _recount(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            entry = self.history.entries[id]
+            if entry.site.kind in UNLISTED:
+                continue
+            old = _FREE_SUCCESS if self._has_succeeded[id] else self._counted.pop(id, None)
+            new = None if entry.superseded else (self.state_of(entry), entry.usage)
+            if old and old != new:
+                self._count(entry, *old, -1)
+            if new and old != new:
+                self._count(entry, *new, 1)
+            self._has_succeeded[id] = new == _FREE_SUCCESS
+            if new and new != _FREE_SUCCESS:
+                self._counted[id] = new
+            if new and entry.end is None:
                 self._open.add(id)
+            else:
+                self._open.discard(id)
 
     def _count(self, entry: Entry, state: str, usage: Usage | None, sign: int) -> None:
         phase: Phase | None = self._phase(entry.start.scope)
