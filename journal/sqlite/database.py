@@ -6,6 +6,7 @@ import asyncio
 import sqlite3
 import sys
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,13 @@ from journal.errors import JournalError, NoJournal, too_new
 from journal.sqlite import statements as sql
 from journal.sqlite.errors import FAULTS, explain, read_only
 from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network
+from journal.sqlite.folding import fold_log
 from journal.sqlite.leftovers import has_commit
 from journal.sqlite.pins import JournalPins
 
 BUSY_SECONDS = 30.0
+_COMMITS_A_LOG = 200
+"""A short log is written over in place, which syncs faster than one that grows."""
 _OLDEST_SQLITE = 3, 35  # for RETURNING
 _WRITING, _BESIDE_WRITERS = "mode=rw", "mode=ro&readonly_shm=1"
 _WITHOUT_LOCKS = f"mode=ro&vfs={'win32' if sys.platform == 'win32' else 'unix'}-none"
@@ -32,6 +36,7 @@ class Database:
         self.loss = pins.loss
         self.takes_locks = options in (_WRITING, _BESIDE_WRITERS)
         self._pins = pins
+        self._commits = 0
 
     @classmethod
     async def open(
@@ -59,8 +64,9 @@ class Database:
                 if pins.loss and not to_inspect:
                     raise pins.loss
                 options = await _reading(path, pins) if only_reads else _WRITING
+                uri = f"{path.as_uri()}?{options}"
                 connection = await aiosqlite.connect(
-                    f"{path.as_uri()}?{options}", uri=True, isolation_level=None, timeout=BUSY_SECONDS
+                    uri, uri=True, isolation_level=None, timeout=BUSY_SECONDS
                 )
                 on_failure.push_async_callback(connection.close)
                 if options == _WITHOUT_LOCKS:  # keeps the log's index in memory
@@ -70,6 +76,8 @@ class Database:
                 await _prepare(connection, path, only_reads)
                 if not only_reads:
                     pins.hold()
+                    # As a function of SQL, it takes its turn with the connection's writes.
+                    await connection.create_function("fold_log", 0, partial(fold_log, uri))
                 on_failure.pop_all()
         except NoJournal as empty:
             raise (pins.loss or empty) from None
@@ -79,9 +87,22 @@ class Database:
 
     async def query(self, statement: str, *parameters: object) -> list[Any]:
         try:
-            return list(await self.connection.execute_fetchall(statement, parameters))
+            fetched: Any = await self.connection.execute_fetchall(statement, parameters)
         except FAULTS as error:
             raise explain(error, self.path) from None
+        rows = list(fetched)
+        fetched.clear()  # the connection's thread holds it until the next statement, and it may be a whole run
+        return rows
+
+    async def committed(self) -> None:
+        """Raises JournalError if the commit went into a file that is no longer the journal."""
+        self._commits += 1
+        if self.files.check() > sql.LOG_BYTES or self._commits >= _COMMITS_A_LOG:
+            await self.fold_log()
+
+    async def fold_log(self) -> None:
+        self._commits = 0
+        await self.query("SELECT fold_log()")
 
     async def script(self, script: str) -> None:
         try:

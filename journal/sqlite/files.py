@@ -83,27 +83,33 @@ class OpenFiles:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._identities = {name: _identity(name) for name in (str(path), f"{path}-wal")}
+        self._known = {name: _stat(name) for name in (str(path), f"{path}-wal")}
 
     def is_displaced(self) -> bool:
-        return _identity(str(self._path)) != self._identities[str(self._path)]
+        return not _is_same(self._known[str(self._path)], _stat(str(self._path)))
 
-    def check(self) -> None:
-        for name, identity in self._identities.items():
-            if identity and (found := _identity(name)) != identity:
+    def check(self) -> int:
+        """Gives the size of the log."""
+        found = None
+        for name, known in self._known.items():
+            if known and not _is_same(known, found := _stat(name)):
                 raise JournalError(
                     f"the journal {self._path} was {'replaced' if found else 'deleted'} while it was in use, so "
                     "nothing more can be recorded. If a run cleans its own folder, as `git clean -fdx` does, keep "
                     "the journal elsewhere with --journal or DURABLE_JOURNAL."
                 )
+        return found.st_size if found else 0
 
 
-def _identity(name: str) -> tuple[int, int] | None:
+def _stat(name: str) -> os.stat_result | None:
     try:
-        found = os.stat(name)
+        return os.stat(name)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return found.st_dev, found.st_ino
+
+
+def _is_same(known: os.stat_result | None, found: os.stat_result | None) -> bool:
+    return os.path.samestat(known, found) if known and found else known is found
 
 
 def _is_a_folder(path: Path) -> JournalError:

@@ -53,14 +53,16 @@ _IS_READY = (
     "new.owner = '' AND (new.status IN ('queued', 'interrupted') OR new.status = 'waiting' AND {unread})"
 )
 
+_SYNCING = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+LOG_BYTES = 4 * 2**20
+
 # A row of this view is a frame, with the run's row if it has a status; or, with no position, a letter,
 # whose key is in `checksum`, and whose number is in `length` unless it takes the next.
 SESSION = f"""
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;
+{_SYNCING}
 PRAGMA temp_store = MEMORY;
-PRAGMA wal_autocheckpoint = 256;
-PRAGMA journal_size_limit = 4194304;
+PRAGMA wal_autocheckpoint = 0;
+PRAGMA journal_size_limit = {LOG_BYTES};
 CREATE TEMP TRIGGER run_removed AFTER DELETE ON runs BEGIN
     DELETE FROM frames WHERE run = old.id;
     DELETE FROM inbox WHERE run = old.id;
@@ -120,7 +122,7 @@ DELETE FROM runs WHERE id IN (
 FREE_PAGES = "PRAGMA freelist_count"
 PAGES_A_STEP = 4096
 SHRINK = f"PRAGMA incremental_vacuum({PAGES_A_STEP})"
-FOLD_LOG = "PRAGMA wal_checkpoint(PASSIVE)"
+FOLD_LOG = f"{_SYNCING} PRAGMA wal_checkpoint(PASSIVE)"
 EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 POST = f"""

@@ -93,7 +93,7 @@ class SqliteStore:
         except FAULTS as error:
             self._files.check()
             raise explain(error, self.path) from None
-        self._files.check()
+        await self._database.committed()
         if not frames_only and (runs := to_ring(appends)):
             self._bells.ring(runs)
 
@@ -163,7 +163,7 @@ class SqliteStore:
         [(free,)] = await self._query(sql.FREE_PAGES)
         for _ in range(0, free, sql.PAGES_A_STEP):  # in steps, so that other writers get their turns
             await self._database.script(sql.SHRINK)
-        await self._query(sql.FOLD_LOG)
+        await self._database.fold_log()
 
     async def post(self, run: str, letter: Letter, key: str | None = None) -> int | None:
         try:
@@ -171,7 +171,7 @@ class SqliteStore:
         except JournalError:
             await self._refuse_moved([run])
             raise
-        self._files.check()
+        await self._database.committed()
         if not posted:
             return None
         self._bells.ring([run])
