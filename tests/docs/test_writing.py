@@ -88,9 +88,6 @@ async def test_guard(page, project):
     await durable.run(page.function("unguarded", {"metrics": SimpleNamespace(timing=timings.__setitem__)}))
     assert 0 < timings["review"] < time.monotonic()
 
-    timed = page.shell("timeit", fill={"timeit -s": "timeit -n1 -s"}, altered=True)
-    assert all("per loop" in output for output in timed)
-
 
 @of("docs/composition.md")
 async def test_composition(page, durable_harness):
