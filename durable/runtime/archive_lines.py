@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -49,7 +49,7 @@ def _contents(run: WholeRun) -> Iterator[bytes]:
         yield _line("inbox", key=key, **to_json(letter))
 
 
-def rebuilt_row(id: str, records: list[Record], updated: float) -> RunRow:
+def rebuilt_row(id: str, records: Sequence[Record], updated: float) -> RunRow:
     """Every stretch between restarts is added up, so records that do not fit together raise ValueError."""
     bases = {record.carried.base for record in records if isinstance(record, Launch) and record.carried}
     starts = sorted(bases | {0})
