@@ -13,6 +13,7 @@ from pyflakes import checker, messages
 
 from durable.agents.drafting_guard import forbidden_calls
 from durable.agents.drafting_names import Script, ours
+from durable.api.annotations import signature_of
 
 Finding = tuple[ast.AST, str]
 
@@ -83,7 +84,7 @@ def _wrong_arguments(script: Script) -> Iterator[Finding]:
         if len(named) < len(call.keywords) or any(isinstance(each, ast.Starred) for each in call.args):
             continue
         try:
-            signature = inspect.signature(callee)
+            signature = signature_of(callee)
         except ValueError:  # an exception class
             continue
         path = script.path(call.func)

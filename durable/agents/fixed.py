@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,13 +10,14 @@ from typing import Any
 from durable import Activity
 from durable.agents.holdings import digest_of_holdings
 from durable.agents.secrets import is_secret
+from durable.api.annotations import signature_of
 from durable.api.fingerprint import Code
 
 
 def with_fixed(
     tool: Activity[..., Any], args: tuple[Any, ...], keywords: Mapping[str, Any]
 ) -> Callable[..., Any]:
-    fixed = inspect.signature(tool).bind_partial(*args).arguments | dict(keywords)
+    fixed = signature_of(tool).bind_partial(*args).arguments | dict(keywords)
     counted = {
         name: fixed[name] for name in sorted(fixed.keys() - tool.ignore) if not is_secret(name, fixed[name])
     }

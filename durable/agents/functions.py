@@ -17,6 +17,7 @@ from durable import Activity, activity, unguarded
 from durable.agents.fixed import with_fixed
 from durable.agents.messages import ToolSpec
 from durable.agents.schemas import Mismatch, Schema, schema_for
+from durable.api.annotations import signature_of
 from durable.api.signatures import innermost
 from durable.api.workflow import is_workflow
 
@@ -48,7 +49,7 @@ class FunctionTool:
         # What a partial has fixed, or an activity ignores, is not the model's to choose.
         self._parameters = {
             each.name: each
-            for each in inspect.signature(fn).parameters.values()
+            for each in signature_of(fn).parameters.values()
             if each.name not in fixed and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
         try:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Executor
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeAlias, TypeVar, overload
 
+from durable.api.annotations import WrappedAnnotations
 from durable.api.body import Body, Quota, cores, refuse_generator
 from durable.api.retry import Retry, check_number
 from durable.api.scopes import NEAR, as_text, scope_with
@@ -44,6 +46,8 @@ class Activity(Generic[P, R]):
     _label = ""
     _phase: str | None = None
     _receiver: tuple[object, ...] = ()
+    if sys.version_info >= (3, 14):
+        __annotations__ = WrappedAnnotations()
 
     def __init__(self, body: Body) -> None:
         functools.update_wrapper(self, body.fn, updated=())

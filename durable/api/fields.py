@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 import msgspec
 
+from durable.api.annotations import class_hints, signature_of
+
 _WRAPPERS = "Required", "NotRequired", "ReadOnly", "Final"
 
 
@@ -79,7 +81,7 @@ def _fields_of(hint: Any) -> dict[str, Field] | None:
     attributes = {each.alias: each.name for each in getattr(cls, "__attrs_attrs__", ())}
     return {
         name: Field(name, hints.get(attributes.get(name, name), Any), parameter.default is parameter.empty)
-        for name, parameter in inspect.signature(cls).parameters.items()
+        for name, parameter in signature_of(cls).parameters.items()
     }
 
 
@@ -89,7 +91,7 @@ def _hints(cls: type) -> dict[str, Any]:
     names: dict[str, Any] = {cls.__name__: cls}
     while True:
         try:
-            return typing.get_type_hints(cls, localns=names, include_extras=True)
+            return class_hints(cls, names)
         except NameError as error:
             if not error.name or error.name in names:
                 raise
@@ -103,7 +105,7 @@ def _is_required(cls: Any, name: str, hint: Any) -> bool:
 
 
 def _struct_fields(cls: type[msgspec.Struct], hints: dict[str, Any]) -> dict[str, Field]:
-    parameters = inspect.signature(cls).parameters
+    parameters = signature_of(cls).parameters
     fields = {
         spelling: Field(name, hints[name], parameters[name].default is inspect.Parameter.empty)
         for name, spelling in zip(cls.__struct_fields__, cls.__struct_encode_fields__, strict=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from durable.api.annotations import signature_of, written_annotations
 from journal import codec
 from sandbox import unguarded
 
@@ -41,9 +42,9 @@ class Signature:
         self.function = innermost(fn)
         self.namespace: dict[str, Any] = getattr(self.function, "__globals__", {})
         try:
-            self._signature = inspect.signature(fn, follow_wrapped=follow_wrapped)
+            self._signature = signature_of(fn, follow_wrapped=follow_wrapped)
         except ValueError:  # some builtins have none
-            self._signature = inspect.signature(lambda *args, **kwargs: None)
+            self._signature = signature_of(lambda *args, **kwargs: None)
         self.parameters = self._signature.parameters
         self.names = tuple(self.parameters)
         self.is_plain = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self.parameters.values())
@@ -53,7 +54,7 @@ class Signature:
     def hint(self, name: str) -> Any:
         """The annotation of a parameter or of "return". `Any` if there is none, or it names what is not loaded."""
         if name not in self._hints:
-            written = getattr(self.function, "__annotations__", {}).get(name, Any)
+            written = written_annotations(self.function).get(name, Any)
             holder = SimpleNamespace(__annotations__={name: written})
             try:
                 with unguarded():

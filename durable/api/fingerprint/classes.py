@@ -1,12 +1,12 @@
 """What a class declares, and which classes a method's `self` may belong to."""
 
 import ast
-import inspect
 import re
-import sys
 from enum import Enum
 from types import FunctionType
 from typing import Any
+
+from durable.api.annotations import written_annotations
 
 from .callables import is_code, layers
 from .project import is_project, namespace_of
@@ -49,12 +49,7 @@ def _is_handwritten(value: object, cls: type, name: str) -> bool:
 
 def annotations_of(owner: Any) -> list[object]:
     """For a function or class with no source: its annotations as text, and the classes in them."""
-    if sys.version_info >= (3, 14):
-        import annotationlib
-
-        annotations = annotationlib.get_annotations(owner, format=annotationlib.Format.FORWARDREF)
-    else:
-        annotations = inspect.get_annotations(owner)
+    annotations = written_annotations(owner)
     types = list(annotations.values())
     for each in types:
         types += getattr(each, "__args__", ())
