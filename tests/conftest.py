@@ -2,7 +2,17 @@ import os
 
 import pytest
 
+from tests.portability.loops import LOOPS, HostLoop
 from tests.support import Project
+
+
+def pytest_addoption(parser):
+    parser.addoption("--host-loop", choices=LOOPS, help="the event loop of the async tests")
+
+
+def pytest_configure(config):
+    if name := config.getoption("--host-loop"):
+        config.pluginmanager.register(HostLoop(name))
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import getpass
 import os
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal
@@ -33,8 +34,8 @@ _LOOK_AGAIN = 0.02
 def person(by: str | None) -> str:
     try:
         return as_text("by", by or getpass.getuser())
-    except (KeyError, OSError):  # a user with no name, as in some containers
-        return f"user {os.getuid()}"
+    except (KeyError, OSError, ImportError):  # a user with no name, as in some containers and services
+        return "unknown user" if sys.platform == "win32" else f"user {os.getuid()}"
 
 
 async def send(connection: Connection, id: str, topic: str, value: object, key: str | None = None) -> bool:

@@ -18,6 +18,7 @@ from durable.replay.offspring import child_id, ending_of, latest_word, replaced_
 from durable.runtime.disowning import repeated_by
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.request import Request
+from durable.runtime.tasks import start_task
 from journal import JournalError
 from journal.records import AttemptEnd, Letter
 from journal.store import DEFAULT_QUEUE, FINISHED
@@ -168,7 +169,7 @@ class Children:
                 self._pause(f"a child cannot go on: {error}")
             self._wake()
 
-        self._reviving.add(task := asyncio.create_task(work))
+        self._reviving.add(task := start_task(work))
         task.add_done_callback(ended)
 
     async def _revive(self, child: Offspring, statuses: Collection[str], explicit: bool) -> None:

@@ -14,6 +14,7 @@ from durable.replay.history import History
 from durable.runtime.clock import Clock
 from durable.runtime.gate import Gate
 from durable.runtime.mailroom import Mailroom
+from durable.runtime.tasks import result_of, start_task
 from journal import RunRow, Store, anchored, locate, open_store
 from journal.commit import GroupCommit
 from journal.store import MOVED
@@ -92,7 +93,7 @@ def _unknown(id: str) -> UsageError:
 class _Lease:
     def __init__(self, location: Location, create: bool, clock: Clock | None) -> None:
         self.users = 0
-        self.opening = asyncio.create_task(self._open(location, create, clock))
+        self.opening = start_task(self._open(location, create, clock))
 
     async def _open(self, location: Location, create: bool, clock: Clock | None) -> Connection:
         return Connection(await open_store(location, create=create), clock or Clock())
@@ -122,7 +123,7 @@ async def connect(
     lease = _leases.get(key) or _leases.setdefault(key, _Lease(where, create, clock))
     lease.users += 1
     try:
-        yield await asyncio.shield(lease.opening)
+        yield await result_of(lease.opening)
     finally:
         lease.users -= 1
         if not lease.users:

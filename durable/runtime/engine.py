@@ -26,6 +26,7 @@ from durable.runtime.probation import MOST_CRASHES, crashes_in, died
 from durable.runtime.request import Request
 from durable.runtime.shared import Shared
 from durable.runtime.stranded import let_go
+from durable.runtime.tasks import start_task
 from durable.runtime.telemetry import traced
 from journal import JournalError, RunBusy, codec
 from journal.store import DEFAULT_QUEUE
@@ -112,7 +113,7 @@ class Engine:
         if self._is_closing:
             work.close()
             raise UsageError("this Runtime is closing")
-        self._tasks.add(task := asyncio.create_task(work))
+        self._tasks.add(task := start_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from durable.replay.history import History
 from durable.runtime.connection import Connection
 from durable.runtime.mailroom import POLL_INTERVAL
+from durable.runtime.tasks import start_task
 from journal import JournalError
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class Family:
         """Follow the rows from now on. The future is done when they have been read."""
         if self._first_look is None:
             self._first_look = asyncio.get_running_loop().create_future()
-            self._watcher = asyncio.create_task(self._watch(self._first_look))
+            self._watcher = start_task(self._watch(self._first_look))
         return self._first_look
 
     async def _watch(self, first_look: asyncio.Future[None]) -> None:

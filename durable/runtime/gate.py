@@ -14,6 +14,7 @@ from durable.api.body import Body, Quota
 from durable.api.output import emit
 from durable.replay.calls import Call
 from durable.runtime.clock import Alarm, Clock
+from durable.runtime.tasks import start_task
 from journal import JournalError, Store
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class Fleet(Barrier):
 
     def _ask(self) -> None:
         if self.asking is None:
-            self.asking = self._loop.create_task(self._keep_asking(), context=Context())
+            self.asking = start_task(self._keep_asking(), loop=self._loop, context=Context())
 
     async def _keep_asking(self) -> None:
         while True:

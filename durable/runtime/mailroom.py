@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from contextvars import Context
 
+from durable.runtime.tasks import start_task
 from journal import JournalError, Store
 from journal.records import Letter
 
@@ -33,7 +34,7 @@ class Mailroom:
 
     async def open(self, owner: str) -> None:
         await self._store.listen(self.ring)
-        self._tasks.add(asyncio.create_task(self._poll(owner), context=Context()))
+        self._tasks.add(start_task(self._poll(owner), context=Context()))
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -54,7 +55,7 @@ class Mailroom:
         box.is_rung = True
         if box.receiver and not box.is_fetching:
             box.is_fetching = True
-            self._tasks.add(task := asyncio.create_task(self._fetch(id, box), context=Context()))
+            self._tasks.add(task := start_task(self._fetch(id, box), context=Context()))
             task.add_done_callback(self._tasks.discard)
 
     def wake_workers(self) -> None:

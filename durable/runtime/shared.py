@@ -9,6 +9,7 @@ from contextvars import Context
 from typing import Any, TypeVar
 
 from durable.api.shielding import to_its_end
+from durable.runtime.tasks import result_of, start_task
 
 T = TypeVar("T")
 
@@ -23,8 +24,8 @@ class Shared:
         if (opened := self._opened.get(key)) is None:
             opened = self._opened[key] = asyncio.get_running_loop().create_future()
             # A context manager must be left by the task that entered it, and that outlives any one call.
-            self._holders[asyncio.create_task(self._hold(key, opener, opened), context=Context())] = opened
-        value: T = opened.result() if opened.done() else await asyncio.shield(opened)
+            self._holders[start_task(self._hold(key, opener, opened), context=Context())] = opened
+        value: T = await result_of(opened)
         return value
 
     async def _hold(

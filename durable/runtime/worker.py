@@ -23,6 +23,7 @@ from durable.runtime.idle import Amendment
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.probation import MOST_CRASHES, Probation, died, in_starting_order, is_suspect
 from durable.runtime.request import Request, check_id
+from durable.runtime.tasks import start_task
 from journal import JournalDamaged, JournalError, RunBusy
 from journal.records import Ending
 from journal.store import DEFAULT_QUEUE, FINISHED, Claimed
@@ -102,7 +103,7 @@ class Worker:
         connection = self._engine.connection
         self._owner = await connection.owner()
         connection.mailroom.workers.add(self._stirred)
-        schedules = asyncio.create_task(self._keep_schedules())
+        schedules = start_task(self._keep_schedules())
         try:
             await self._unblock()
             await self._take_runs()
@@ -184,7 +185,7 @@ class Worker:
                 with suppress(JournalError):
                     await store.set_status(run.id, self._owner, "queued")
             for run in in_starting_order(claimed):
-                self._running[task := asyncio.create_task(self._take(run))] = run.id
+                self._running[task := start_task(self._take(run))] = run.id
                 task.add_done_callback(self._ended)
             if len(claimed) == room:
                 self._stirred.set()

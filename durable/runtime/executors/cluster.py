@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
@@ -10,6 +11,9 @@ from typing import Any
 
 from durable.api.context import WorkerLost
 from durable.runtime.executors.remote import perform_in_silence
+
+_connecting = threading.Lock()
+"""A worker makes its client on first use, and two threads that do so at once can trip each other."""
 
 
 def dask_executor(given: Any) -> Executor | None:
@@ -62,6 +66,8 @@ def perform_at_most_once(data: bytes) -> bytes:
         task.metadata = {**(task.metadata or {}), "durable": "begun"}
         return True
 
-    if not get_client().run_on_scheduler(claim, get_worker().get_current_task()):
+    with _connecting:
+        client = get_client()
+    if not client.run_on_scheduler(claim, get_worker().get_current_task()):
         raise WorkerLost("the Dask worker that had this call was lost")
     return perform_in_silence(data)
