@@ -159,6 +159,17 @@ def _takes_at_last(method: Method) -> Method:
     return take
 
 
+def _takes_if_refused(method: Method) -> Method:
+    async def take(self: object, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await method(self, *args, **kwargs)
+        except Exception:  # it has been shut down
+            _pick_up(self)
+            raise
+
+    return take
+
+
 _unwatched: dict[str, dict[str, dict[str, Callable[[Method], Method]]]] = {
     "asyncio": {
         "Event": {"set": _gives, "is_set": _takes, "wait": _takes_unless_woken},
@@ -173,6 +184,8 @@ _unwatched: dict[str, dict[str, dict[str, Callable[[Method], Method]]]] = {
         "MemoryObjectReceiveStream": {"receive_nowait": _takes},
     },
 }
+if sys.version_info >= (3, 13):
+    _unwatched["asyncio"]["Queue"] |= {"shutdown": _gives, "get": _takes_if_refused, "put": _takes_if_refused}
 
 
 def watch_handovers() -> None:

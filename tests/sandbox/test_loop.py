@@ -294,7 +294,22 @@ def future():
     return lambda: future.set_result(1), lambda: future
 
 
-@pytest.mark.parametrize("handover", [event, anyio_event, queue, joined_queue, future])
+def shut_queue():
+    queue = asyncio.Queue()
+
+    async def take():
+        with pytest.raises(asyncio.QueueShutDown):
+            await queue.get()
+
+    return queue.shutdown, take
+
+
+HANDOVERS = [event, anyio_event, queue, joined_queue, future]
+if hasattr(asyncio, "QueueShutDown"):
+    HANDOVERS.append(shut_queue)
+
+
+@pytest.mark.parametrize("handover", HANDOVERS)
 async def test_a_task_that_need_not_wait_for_a_handover_still_comes_after_it(handover):
     async def main(edited):
         slots, (give, take) = asyncio.Semaphore(1), handover()
