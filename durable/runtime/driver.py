@@ -114,7 +114,8 @@ class Driver:
         self._cues.on_pause = self._dispatcher.pause
         main = partial(heeding_restart, request.main)
         setting = Setting(self.id, history, main, self._context, now=self._clock.now)
-        self.attempt = self._dispatcher.attempt = Attempt(setting, request.controls, self._dispatcher)
+        self.attempt = Attempt(setting, request.controls, self._dispatcher)
+        self._dispatcher.serve(self.attempt)
         self._postbag = Postbag(self._around, self._dispatcher, self._scribe, self._cues.wake)
         if pause and (request.controls.strict or before_restart):  # an explicit resume lifts it
             self._dispatcher.stop(paused(pause))
@@ -143,7 +144,7 @@ class Driver:
         finally:
             self._cues.on_step = self._cues.on_pause = None
             self._scribe.close()
-            del self._dispatcher.attempt
+            self._dispatcher.detach()
 
     async def _drive(self, lifespan: AsyncExitStack | None) -> Conclusion:
         share = join(self._connection, self.id, self.history)
@@ -187,7 +188,7 @@ class Driver:
     def _count_in(self, share: Share) -> None:
         if share.history is not self.history:
             share.history, share.spending = self.history, None
-        self._dispatcher.share = share
+        self._dispatcher.admission.share = share
         self.children.on_spawn = share.family.watch
         self.attempt.setting.tokens_spent = lambda: share.family.spent.tokens
 
@@ -258,14 +259,14 @@ class Driver:
             self._postbag.add(letters)
 
     def _on_commit(self) -> None:
-        scribe, dispatcher = self._scribe, self._dispatcher
+        scribe, bodies = self._scribe, self._dispatcher.bodies
         if error := scribe.error:
             _fail(self._round, error)
         else:
-            if not dispatcher.synced:
+            if not bodies.synced:
                 self.accepted.set()
-            dispatcher.committed(scribe.synced)
-            if self._conclusion is None and not dispatcher.is_busy:
+            bodies.committed(scribe.synced)
+            if self._conclusion is None and not bodies.are_busy:
                 self._cues.wake()
         scribe.committed()
 
@@ -277,7 +278,7 @@ class Driver:
             self._clock.stalling(move or (self._move if self._postbag.arrived else dispatcher.deliver))
             if dispatcher.interrupt:
                 raise dispatcher.interrupt
-            if dispatcher.is_busy and not self._postbag.is_forced:
+            if dispatcher.bodies.are_busy and not self._postbag.is_forced:
                 self._scribe.is_resting = False
                 if self._lingering.alarm:
                     self._lingering.stop()
@@ -321,7 +322,7 @@ class Driver:
             self._scribe.letters += parting_letters(self.id, self.history)
 
     async def _until_cleaned_up(self) -> None:
-        if not (tries := self._dispatcher.tries):
+        if not (tries := self._dispatcher.bodies.tries):
             return
         if tasks := [each.task for each in tries if self.waits_for_threads or not each.is_in_thread]:
             await asyncio.wait(tasks, timeout=GRACE)
