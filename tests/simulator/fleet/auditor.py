@@ -1,12 +1,24 @@
 """The checks that need the disk: who may write, and what must be on it before a body begins."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 from durable.replay.history import History
 from journal import codec
-from journal.records import AttemptStart, Letter, Supersede
+from journal.records import AttemptEnd, AttemptStart, Letter, Supersede
 
 _ROUND_TRIP = 0.2
+
+
+def _is_without_a_live_pass(records):
+    """As when no code runs, or when a plan is not carried out."""
+    return any(
+        type(record) is AttemptStart
+        and (
+            not record.owner or (type(following) is AttemptEnd and following.status in ("paused", "blocked"))
+        )
+        for record, following in pairwise(records)
+    )
 
 
 class Auditor:
@@ -40,8 +52,7 @@ class Auditor:
 
     def _received_by(self, process, append):
         """As of when it first set out: after a conflict, the parts of a commit are written again one by one."""
-        runs_no_code = any(type(record) is AttemptStart and not record.owner for record in append.records)
-        this = None if runs_no_code else self.passes.get((process, append.run))
+        this = None if _is_without_a_live_pass(append.records) else self.passes.get((process, append.run))
         return self._received.setdefault(id(append), (append, this.received.copy() if this else []))[1]
 
     def _add(self, process, append):
