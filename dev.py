@@ -15,11 +15,12 @@ ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PROJECT = ROOT / "pyproject.toml"
 
+MYPY = [["mypy"], ["mypy", "--platform=win32", "--cache-dir=.mypy_cache/win32"]]
 # The extras that a job needs, and its commands.
 JOBS = {
     "demo": ("", [["python", "examples/demo.py"]]),
     "test": ("[test]", [["python", "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "8"]]),
-    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], *MYPY, ["lint-imports"]]),
     "bench": ("[agents]", [["python", "benchmarks/speed.py"]]),
 }
 TOOL_EXTRAS = {"test", "lint"}

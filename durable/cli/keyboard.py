@@ -15,9 +15,9 @@ def is_ours() -> bool:
 
 def discard_typed() -> None:
     """What was typed for one question, or for none, must not answer the next."""
-    import termios
+    if sys.platform != "win32" and is_ours():
+        import termios
 
-    if is_ours():
         termios.tcflush(0, termios.TCIFLUSH)
 
 

@@ -22,21 +22,23 @@ class Signals:
         self._heard: SimpleQueue[int] = SimpleQueue()
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda number, _: self._heard.put(number))
-        if sys.platform != "win32":
-            self._shield_children()
+        self._shield_children()
         threading.Thread(target=self._dispatch, name="durable signals", daemon=True).start()
 
     def _shield_children(self) -> None:
         """A terminal sends Ctrl-C to activities' child processes too. They inherit our deafness to it."""
+        if sys.platform == "win32":
+            return
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         if sys.platform == "linux":  # a shell clears the mask; elsewhere an ignored signal cannot be awaited
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
-        threading.Thread(target=self._await_ctrl_c, name="durable Ctrl-C", daemon=True).start()
 
-    def _await_ctrl_c(self) -> None:
-        while True:
-            self._heard.put(signal.sigwait({signal.SIGINT}))
+        def await_ctrl_c() -> None:
+            while True:
+                self._heard.put(signal.sigwait({signal.SIGINT}))
+
+        threading.Thread(target=await_ctrl_c, name="durable Ctrl-C", daemon=True).start()
 
     def _dispatch(self) -> None:
         quiet_until = 0.0

@@ -35,7 +35,9 @@ def person(by: str | None) -> str:
     try:
         return as_text("by", by or getpass.getuser())
     except (KeyError, OSError, ImportError):  # a user with no name, as in some containers and services
-        return "unknown user" if sys.platform == "win32" else f"user {os.getuid()}"
+        if sys.platform == "win32":
+            return "unknown user"
+        return f"user {os.getuid()}"
 
 
 async def send(connection: Connection, id: str, topic: str, value: object, key: str | None = None) -> bool:

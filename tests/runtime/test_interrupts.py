@@ -7,7 +7,9 @@ from tests.support import eventually
 
 # As IPython's terminal does it: one loop, no handler, and the loop is used again afterwards.
 SHELL = """
-import asyncio, durable
+import asyncio, signal, durable
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
 @durable.activity
 async def step(name):

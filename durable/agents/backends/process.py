@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +14,8 @@ from typing import IO, Any, NamedTuple
 import anyio
 import msgspec
 from anyio.abc import Process
+
+from durable import PauseRun
 
 _GRACE = 2.0
 _POLL = 0.2
@@ -30,6 +33,10 @@ class Exit(NamedTuple):
 async def run(
     command: Sequence[str], given: str, cwd: str, on_event: Callable[[dict[str, Any]], None]
 ) -> Exit:
+    if sys.platform == "win32":
+        raise PauseRun(
+            "a coding agent needs Linux or macOS, where it can be stopped with all that it has started"
+        )
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as noise:
         stdin.write(given.encode())
         stdin.seek(0)
@@ -60,7 +67,7 @@ async def _lines(process: Process) -> AsyncIterator[bytes]:
         with anyio.move_on_after(_POLL):
             chunk = await anext(process.stdout, b"")
         if had_exited:
-            _signal(process, signal.SIGKILL)
+            _end_group(process)
         if chunk:
             *whole, rest = chunk.split(b"\n")
             for piece in whole:
@@ -93,17 +100,19 @@ async def _group(
         with anyio.CancelScope(shield=True):
             try:
                 # First politely, so that it can stop what it started in other groups.
-                _signal(process, signal.SIGTERM)
+                _end_group(process, politely=True)
                 with anyio.move_on_after(_GRACE if process.returncode is None else 0):
                     await process.wait()
             finally:
-                _signal(process, signal.SIGKILL)
+                _end_group(process)
                 if watchdog:
-                    _signal(watchdog, signal.SIGKILL)
+                    _end_group(watchdog)
                     await watchdog.aclose()
                 await process.aclose()
 
 
-def _signal(leader: Process, number: int) -> None:
+def _end_group(leader: Process, *, politely: bool = False) -> None:
+    if sys.platform == "win32":
+        raise NotImplementedError
     with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a group that is ending
-        os.killpg(leader.pid, number)
+        os.killpg(leader.pid, signal.SIGTERM if politely else signal.SIGKILL)

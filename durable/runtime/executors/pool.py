@@ -97,8 +97,9 @@ class _Process:
         return f"signal {-code}, {signal.strsignal(-code)}" if code and code < 0 else f"exit code {code}"
 
     def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, number)
 
 
 class Pool:
