@@ -86,8 +86,9 @@ class Interpreter:
         line.step(self._oracle.received(question, answer), question.step.name)
 
     def _interrupted(self, line, node):
-        """Anything that has happened so far may be the reason."""
-        line.past |= {self._oracle.event(line, (node, tuple(self.received)))}
+        """Anything that has happened so far may be the reason, such as a timer that has had to fire anew."""
+        now = asyncio.get_running_loop().time()
+        line.past |= {self._oracle.event(line, (node, tuple(self.received), now))}
 
     async def _dawdle(self):
         """A task that a throttle has held up finds things done that it would otherwise have waited for."""
