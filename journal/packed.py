@@ -1,7 +1,8 @@
-"""A long run's records in memory. Those that every call has stay encoded, in a fifth of the room."""
+"""A long run's records in memory. Those that every call has are compressed, to a tenth of the room."""
 
-from array import array
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from operator import eq
 from typing import overload
 
@@ -12,34 +13,43 @@ from journal.records import Begin, End, Record, Start
 PACKED_FROM = 100_000
 """The number of records from which that is worth its time."""
 
+_BLOCK = 64
+_OPEN_BLOCKS = 256
 _COMMON = (Start, End, Begin)
-_encode_into = msgspec.msgpack.Encoder().encode_into
-_decode = msgspec.msgpack.Decoder(Start | End | Begin).decode
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[Start | End | Begin | None]).decode
 
 
 class PackedRecords(Sequence[Record]):
     def __init__(self, records: Iterable[Record]) -> None:
-        self._data = bytearray()
-        self._offsets = array("Q", [0])
+        blocks: list[bytes] = []
+        self._blocks = blocks
+        self._block = lru_cache(_OPEN_BLOCKS)(lambda number: _decode(zlib.decompress(blocks[number])))
+        self._tail: list[Record | None] = []
         self._rare: dict[int, Record] = {}
+        self._length = 0
         self.extend(records)
 
     def append(self, record: Record) -> None:
         if type(record) in _COMMON:
-            _encode_into(record, self._data, -1)
+            self._tail.append(record)
         else:
-            self._rare[len(self)] = record
-        self._offsets.append(len(self._data))
+            self._tail.append(None)
+            self._rare[self._length] = record
+        self._length += 1
+        if len(self._tail) == _BLOCK:
+            self._blocks.append(zlib.compress(_encode(self._tail), 1))
+            self._tail = []
 
     def extend(self, records: Iterable[Record]) -> None:
         for record in records:
             self.append(record)
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return self._length
 
     def __iter__(self) -> Iterator[Record]:
-        return map(self._at, range(len(self)))
+        return map(self.__getitem__, range(self._length))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and len(self) == len(other) and all(map(eq, self, other))
@@ -50,9 +60,10 @@ class PackedRecords(Sequence[Record]):
     def __getitem__(self, index: slice) -> list[Record]: ...
     def __getitem__(self, index: int | slice) -> Record | list[Record]:
         if isinstance(index, slice):
-            return list(map(self._at, range(len(self))[index]))
-        return self._at(index if index >= 0 else range(len(self))[index])
-
-    def _at(self, position: int) -> Record:
-        data = self._data[self._offsets[position] : self._offsets[position + 1]]
-        return _decode(data) if data else self._rare[position]
+            return list(map(self.__getitem__, range(self._length)[index]))
+        if not 0 <= index < self._length:
+            index = range(self._length)[index]
+        if record := self._rare.get(index):
+            return record
+        number, place = divmod(index, _BLOCK)
+        return (self._block(number) if number < len(self._blocks) else self._tail)[place]  # type: ignore[return-value]

@@ -16,6 +16,8 @@ from tests.runtime.kit import ran, step
 @pytest.fixture(autouse=True, params=[3, 12])
 def packed_early(request, monkeypatch):
     monkeypatch.setattr(packed, "PACKED_FROM", request.param)
+    monkeypatch.setattr(packed, "_BLOCK", request.param * 2)
+    monkeypatch.setattr(packed, "_OPEN_BLOCKS", 2)
 
 
 def calls(count):
