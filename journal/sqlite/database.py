@@ -26,6 +26,14 @@ _COMMITS_A_LOG = 200
 _OLDEST_SQLITE = 3, 35  # for RETURNING
 _WRITING, _BESIDE_WRITERS = "mode=rw", "mode=ro&readonly_shm=1"
 _WITHOUT_LOCKS = f"mode=ro&vfs={'win32' if sys.platform == 'win32' else 'unix'}-none"
+_TAKES_NUMBERS_FOR_NAMES = (3, 12) <= sys.version_info[:3] < (3, 12, 4)
+
+
+def _bound(statement: str, parameters: tuple[object, ...]) -> Any:
+    """Some Pythons warn unless `?1` is given its value by name, and an application may make warnings errors."""
+    if _TAKES_NUMBERS_FOR_NAMES and "?1" in statement:
+        return {str(number): value for number, value in enumerate(parameters, 1)}
+    return parameters
 
 
 class Database:
@@ -87,7 +95,7 @@ class Database:
 
     async def query(self, statement: str, *parameters: object) -> list[Any]:
         try:
-            fetched: Any = await self.connection.execute_fetchall(statement, parameters)
+            fetched: Any = await self.connection.execute_fetchall(statement, _bound(statement, parameters))
         except FAULTS as error:
             raise explain(error, self.path) from None
         rows = list(fetched)
