@@ -15,6 +15,7 @@ from durable.api.signatures import Signature, is_storable
 from durable.api.workflow import Definition, definition_of
 from durable.replay.describe import located
 from durable.replay.errors import UsageError
+from durable.replay.passes import current_pass
 from durable.replay.stacks import caller
 
 T = TypeVar("T")
@@ -64,11 +65,13 @@ def restart(*args: Any, **kwargs: Any) -> Any:
     return Restart(args, kwargs)
 
 
-async def heeding_restart(main: Callable[[], Awaitable[T]]) -> T:
-    """A `restart` that is not returned must not pass for the loop's end."""
+async def to_its_return(main: Callable[[], Awaitable[T]]) -> T:
+    """A `restart` that is not returned must not pass for the loop's end, nor a task that is left unstarted for done."""
     places: list[tuple[str, int]] = []
     _RESTARTS.set(places)
     result = await main()
+    if this := current_pass():
+        this.unawaited.workflow_returns()
     if places and not isinstance(result, Arguments):
         raise RuntimeError(
             f"restart() was called{located(*places[-1])}, but the run's workflow did not return it. "

@@ -8,19 +8,17 @@ import inspect
 import sys
 import warnings
 from collections.abc import Iterable
-from types import CoroutineType
+from types import CoroutineType, FrameType
 from typing import TYPE_CHECKING, Any
 
-from durable.replay.calls import BODIES, Call, Place
+from durable.replay.calls import BODIES, TIMERS, Call, Place
 from durable.replay.describe import located
-from durable.replay.stacks import is_machinery
-from sandbox import STRAND, Loop
+from durable.replay.stacks import is_machinery, users_frame
+from durable.replay.uses import TESTS, may_catch, use_of_call
+from sandbox import STRAND, Loop, Strand
 
 if TYPE_CHECKING:
     from durable.replay.passes import Pass
-
-_DISCARDING = ("POP_TOP", "POP_JUMP", "JUMP_IF", "TO_BOOL", "UNARY_NOT")
-"""The instructions that drop a value, or only test its truth."""
 
 
 class Unawaited:
@@ -30,15 +28,32 @@ class Unawaited:
         self._loop = loop
         self._questions: dict[CoroutineType[Any, Any, Any], Place | None] = {}
         self._lost: RuntimeError | None = None
+        self._stillborn: set[Strand] = set()
         self._excused_in: object = False
 
     @property
     def _pass(self) -> Pass:
         return self._loop.host  # type: ignore[return-value]  # (holding it here would be a cycle)
 
-    def expect(self, question: CoroutineType[Any, Any, Any], place: Place | None) -> None:
-        """A question guards what follows it, so it must have been put before another call starts."""
-        self._questions[question] = place
+    def made(self, coroutine: CoroutineType[Any, Any, Any], frame: FrameType, *, is_question: bool) -> None:
+        """`frame` has called for it. A question guards what follows, so it must be put before another call starts."""
+        if is_machinery(frame.f_code.co_filename):
+            return
+        place, use = (frame.f_code.co_filename, frame.f_lineno), use_of_call(frame)
+        if is_question and use != "handed on":
+            self._questions[coroutine] = place
+        elif use == "wasted":
+            self._pass.violation = self._pass.violation or _never_awaited(coroutine, place)
+
+    def workflow_returns(self) -> None:
+        """A task that it has only just made will never get to its first call."""
+        for task in self._loop.tasks.values():
+            coroutine = task.get_coro()
+            if (
+                inspect.iscoroutine(coroutine)
+                and inspect.getcoroutinestate(coroutine) == inspect.CORO_CREATED
+            ):
+                self._stillborn.add(task.strand)
 
     def hand_over(self, awaitables: Iterable[object]) -> None:
         """To a fan-out, which will begin them when it has room."""
@@ -52,27 +67,38 @@ class Unawaited:
         if call and call.action.kind in ("ask", "approve"):
             self._questions.clear()
 
-    def dropped(self, coroutine: CoroutineType[Any, Any, Any], instruction: str, place: Place) -> None:
-        this = self._pass
-        if instruction.startswith(_DISCARDING) and not is_machinery(place[0]):
-            this.violation = this.violation or _never_awaited(coroutine, place)
-        elif self._excused_in is not this.matcher.delivering and instruction != "POP_EXCEPT":
+    def dropped(self, coroutine: CoroutineType[Any, Any, Any], frame: FrameType) -> None:
+        this, code = self._pass, frame.f_code
+        instruction = dis.opname[code.co_code[frame.f_lasti]]
+        if instruction.startswith(("POP_TOP", *TESTS)) and not is_machinery(code.co_filename):
+            this.violation = this.violation or _never_awaited(coroutine, (code.co_filename, frame.f_lineno))
+        elif not self._lost and self._excused_in is not this.matcher.delivering and not _may_be_meant(frame):
             # An error may be on its way up, and must not be hidden. So this counts only against a success.
-            self._lost = self._lost or _never_awaited(coroutine, None)
+            place = inspect.getcoroutinelocals(coroutine).get("place") if _is_ours(coroutine) else None
+            self._lost = _never_awaited(coroutine, place)
 
     def fault(self) -> RuntimeError | None:
         """To be asked when no task can move, before the held calls start."""
-        if not self._questions and not self._lost:
+        if not (self._questions or self._lost or self._stillborn):
             return None
         main = self._pass.main
         if main.done():
             if main.cancelled() or main.exception():
                 return None
-            return self._unasked() or self._lost
+            return self._unasked() or self._lost or self._left_behind()
         is_due = any(
             isinstance(item, Call) and item.action.kind in BODIES for item in self._pass.matcher.held
         )
         return self._unasked() if is_due else None
+
+    def _left_behind(self) -> RuntimeError | None:
+        for call in self._pass.matcher.wanted():
+            if call.strand in self._stillborn and call.action.kind not in TIMERS:
+                return RuntimeError(
+                    f"{call.action.name}(){located(*call.place)} is in a task that the workflow made and then "
+                    "returned, so it did nothing. Put `await` before the gather, or await the task."
+                )
+        return None
 
     def _unasked(self) -> RuntimeError | None:
         questions, self._questions = self._questions, {}
@@ -84,6 +110,21 @@ class Unawaited:
                     f"Write `await {question.__name__}(...)`, or give it to `asyncio.create_task` to ask meanwhile."
                 )
         return None
+
+
+def _may_be_meant(frame: FrameType | None) -> bool:
+    """Whether it may have been dropped by an error that will be caught, or by closing the coroutine that held it."""
+    if frame and "close" in frame.f_code.co_names:
+        return True
+    while frame := users_frame(frame):
+        if may_catch(frame.f_code):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _is_ours(coroutine: CoroutineType[Any, Any, Any]) -> bool:
+    return is_machinery(coroutine.cr_code.co_filename)
 
 
 def _named(coroutine: CoroutineType[Any, Any, Any], place: Place | None) -> str:
@@ -101,10 +142,7 @@ def _notice(coroutine: CoroutineType[Any, Any, Any]) -> None:
     strand = STRAND.get(None)
     # The garbage collector marks an object before it finalizes it. What it frees may be anyone's.
     if strand and not strand.loop.closing and not gc.is_finalized(coroutine):
-        frame = sys._getframe(1)
-        code, this = frame.f_code, strand.loop.host
-        instruction = dis.opname[code.co_code[frame.f_lasti]]
-        this.unawaited.dropped(coroutine, instruction, (code.co_filename, frame.f_lineno))  # type: ignore[attr-defined]
+        strand.loop.host.unawaited.dropped(coroutine, sys._getframe(1))  # type: ignore[attr-defined]
     if coroutine.cr_origin:
         _warn(coroutine)
     else:  # Python's own function would now blame this line

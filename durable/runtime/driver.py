@@ -13,7 +13,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from durable.api.arguments import Arguments, heeding_restart
+from durable.api.arguments import Arguments, to_its_return
 from durable.api.context import CURRENT_CALL
 from durable.api.output import emit
 from durable.api.shielding import to_its_end
@@ -112,7 +112,7 @@ class Driver:
         )
         self._dispatcher = Dispatcher(self._around, self._connection.gate, self._cues)
         self._cues.on_pause = self._dispatcher.pause
-        main = partial(heeding_restart, request.main)
+        main = partial(to_its_return, request.main)
         setting = Setting(self.id, history, main, self._context, now=self._clock.now)
         self.attempt = Attempt(setting, request.controls, self._dispatcher)
         self._dispatcher.serve(self.attempt)

@@ -77,10 +77,79 @@ async def test_a_statement_without_its_await_fails_the_run_before_the_next_call(
     assert not ran()
 
 
+async def only_tested():
+    ok = step(0)
+    with suppress(Broken):
+        await refuse()
+    if ok:
+        await pay(1)
+
+
+async def only_compared():
+    left = step(0)
+    await pay(left is not None and left != 3)
+
+
+async def never_read():
+    for n in range(2):
+        _saved = step(n)
+        await pay(n)
+
+
+@pytest.mark.parametrize("main", [only_tested, only_compared, never_read])
+async def test_an_activity_in_a_variable_that_nothing_could_await_fails_the_run_at_once(main):
+    with pytest.raises(RuntimeError, match=r"step\(\) at test_unawaited.py:\d+ is never awaited"):
+        await run(main)
+    assert not ran()
+
+
+async def test_a_gather_without_its_await_is_no_success():
+    async def main():
+        asyncio.gather(step(0), step(1))
+
+    with pytest.raises(RuntimeError, match=r"step\(\) at test_unawaited.py:\d+ is in a task that"):
+        await run(main)
+
+
+async def test_calls_that_are_passed_on_or_dropped_by_a_caught_error_are_no_mistake():
+    slots = asyncio.Semaphore(1)
+
+    async def limited(call):
+        async with slots:
+            return await call
+
+    async def building():
+        try:
+            await parallel([step(int(text)) for text in ["1", "x"]])
+        except ValueError:
+            await step("caught")
+
+    async def closing():
+        wrapped = through(step(0))
+        wrapped.close()
+
+    async def main():
+        await building()
+        await closing()
+        first, second, asked = step("first"), step("second"), approve("Passed on?")
+        other = step("other")
+        await (chosen := first if first is not None else other)
+        chosen.close()
+        other.close()
+        await asyncio.gather(*map(limited, [second, asked, approve("In a list?")]))
+        asyncio.create_task(step("cancelled")).cancel()
+        return asyncio.create_task(asyncio.sleep(5)).done()
+
+    with Harness() as harness:
+        harness.approve()
+        await harness.run(main)
+    assert ran() == ["caught", "first", "second"]
+
+
 async def in_a_variable():
     result = step(0)
     await step(1)
-    return result is not None
+    return bool(result)
 
 
 async def in_a_list():
@@ -92,15 +161,14 @@ async def in_text():
 
 
 async def after_a_handled_failure():
-    with suppress(Broken):
-        await refuse()
+    await parallel([refuse()], return_exceptions=True)
     await step(2)
     return len([step(0)])
 
 
 @pytest.mark.parametrize("main", [in_a_variable, in_a_list, in_text, after_a_handled_failure])
 async def test_a_run_that_never_awaits_a_call_does_not_succeed(runtime, main):
-    with pytest.raises(RuntimeError, match=r"step\(\).* is never awaited"):
+    with pytest.raises(RuntimeError, match=r"step\(\) at test_unawaited.py:\d+ is never awaited"):
         await run(main)
     assert await (await runtime.get("r")).status() == "failed"
 
