@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import Context
 
 from journal.errors import JournalError, RunBusy, taken
 from journal.records import Letter, Record
@@ -85,7 +86,8 @@ class GroupCommit:
     def submit(self, appender: Appender) -> None:
         self._waiting[appender] = None
         if self._writer is None:
-            self._writer = asyncio.Task(self._write_all())  # never eager: the records are still gathering
+            # Never eager, since the records are still gathering, and in no run's context.
+            self._writer = asyncio.Task(self._write_all(), context=Context())
 
     async def append(
         self,
@@ -135,6 +137,7 @@ class GroupCommit:
 
     async def _write(self, batch: list[tuple[Appender, Append]]) -> None:
         failures: dict[Appender, Exception] = {}
+        is_anyones = False
         try:
             term = self.term()
             await self._store.write([append for _, append in batch])
@@ -150,10 +153,11 @@ class GroupCommit:
                 appender.done(append, InterruptedError("the event loop closed during a commit"))
             raise cancelled
         except Exception as error:
-            if isinstance(error, RunBusy) and len(batch) > 1:
-                for one in batch:  # one stale owner must not take the other runs down
-                    await self._write([one])
-                return
             failures = {appender: error for appender, _ in batch}
+            is_anyones = isinstance(error, RunBusy) and len(batch) > 1
+        if is_anyones:  # one stale owner must not take the other runs down
+            for one in batch:  # outside the handler, since `done` may begin bodies
+                await self._write([one])
+            return
         for appender, append in batch:
             appender.done(append, failures.get(appender))

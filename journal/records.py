@@ -187,6 +187,8 @@ class End(_Record, tag=8):
     """For a copy: the position of the End that was paid for."""
     letter: int | None = None
     """For a wait: the position of the Letter that ended it."""
+    is_given: bool = False
+    """A person gave the result, in place of the body."""
 
 
 class Supersede(_Record, tag=9):

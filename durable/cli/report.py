@@ -59,6 +59,7 @@ def _failure(call: CallView) -> str:
 def summary_lines(summary: Summary) -> Iterator[str]:
     yield from _with_reasons("Ran again", summary.again)
     yield from _set_order(summary.again)
+    yield from by_name("Not run, since the result was given", summary.given)
     yield from listing(
         "Failed", summary.failed, _failure, lambda call: (call.handled, call.error and call.error.type_name)
     )
@@ -67,6 +68,7 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         "reused": summary.reused,
         "ran again": summary.again,
         "new": summary.new,
+        "given": summary.given,
         "failed": summary.failed,
         "unfinished": summary.unfinished,
         "unused": summary.unused,

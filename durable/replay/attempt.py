@@ -193,7 +193,7 @@ class Attempt:
         """End the call with what is already at hand: a person's word, a check's reading, or a spare."""
         position = call.entry.position if call.entry else -1
         if (given := self.planned.given.pop(position, None)) is not None:
-            self._record_end(call, Outcome(given, call.action.decode(given)), now)
+            self._record_end(call, Outcome(given, call.action.decode(given), is_given=True), now)
         elif reading := self._readings.pop(position, None):
             self.history.add(Begin(position, now))
             self._record_end(call, reading, now)
@@ -226,9 +226,9 @@ class Attempt:
     def _record_end(self, call: Call, outcome: Outcome, now: float) -> None:
         call.value, history = outcome.value, self.history
         stored = None if outcome.result is None else history.store(outcome.result)
-        history.add(
-            End(call.recorded.position, now, stored, outcome.failure, outcome.usage, None, outcome.letter)
-        )
+        end = End(call.recorded.position, now, stored, outcome.failure, outcome.usage, None, outcome.letter)
+        end.is_given = outcome.is_given
+        history.add(end)
 
     def _record_cancelled(self, this: Pass, call: Call, now: float) -> None:
         if call in this.out:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from journal import codec
+from journal.codec import repeats
 from journal.records import Effect, Site, Usage
 from sandbox import Strand
 
@@ -54,6 +55,11 @@ def value_digest(data: bytes) -> bytes:
     if _LARGE <= len(data) <= _LARGEST_KEPT:
         _latest_large.append((data, found))
     return found
+
+
+def forget_large_values() -> None:
+    _latest_large.clear()
+    repeats.recent.clear()
 
 
 def _in_key(data: bytes) -> bytes:
@@ -133,6 +139,7 @@ class Outcome(Struct):
     """What `failure` was made from."""
     letter: int | None = None
     """The position of the message that it uses up."""
+    is_given: bool = False
 
 
 def reading(result: bytes | None, failure: codec.Failure | None) -> bytes:

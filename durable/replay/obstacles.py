@@ -117,8 +117,9 @@ def _self_made_difference(history: History, planned: Planned) -> Iterator[str]:
         yield (
             f"{describe(history, read)} now reads something else, and this run may have caused that itself: "
             f"{describe(history, writer)} started after it. "
-            f"Say --yes to accept the change, or --keep {read.site.name} to keep the recorded result. "
-            f"If {writer.site.name} changes nothing outside, pure=True on it avoids this question."
+            f"Say --yes to accept the change, or --keep {read.site.name} to keep the recorded result."
+            + f" If {writer.site.name} changes nothing outside, pure=True on it avoids this question."
+            * (writer.site.kind == "activity" and writer.site.effect == "plain")
         )
 
 

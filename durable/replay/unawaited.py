@@ -70,7 +70,8 @@ class Unawaited:
     def dropped(self, coroutine: CoroutineType[Any, Any, Any], frame: FrameType) -> None:
         this, code = self._pass, frame.f_code
         instruction = dis.opname[code.co_code[frame.f_lasti]]
-        if instruction.startswith(("POP_TOP", *TESTS)) and not is_machinery(code.co_filename):
+        is_written = frame.f_lineno is not None  # else it is the interpreter's own clean-up after an error
+        if is_written and instruction.startswith(("POP_TOP", *TESTS)) and not is_machinery(code.co_filename):
             this.violation = this.violation or _never_awaited(coroutine, (code.co_filename, frame.f_lineno))
         elif not self._lost and self._excused_in is not this.matcher.delivering and not _may_be_meant(frame):
             # An error may be on its way up, and must not be hidden. So this counts only against a success.

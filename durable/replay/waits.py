@@ -67,6 +67,7 @@ def given_by_letter(history: History, call: Call) -> Outcome | None:
     for position, letter in offered(history, entry, ("result", entry.position)):
         is_for_it = position > since and letter.at >= entry.start.at
         if is_for_it and (outcome := opened(history, call, position, lambda sent: _given(call, sent))):
+            outcome.is_given = True
             return outcome
     return None
 

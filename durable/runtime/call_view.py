@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from durable.replay.calls import QUESTIONS
+from durable.replay.calls import BODIES, QUESTIONS
 from durable.replay.describe import title
 from durable.replay.explain import Why
 from durable.replay.history import Entry
@@ -186,6 +186,8 @@ class CallView:
             return f"{error.type_name}: {error.message}"
         if entry.end and entry.end.origin is not None:
             return "copied from an earlier result"
+        if entry.end and entry.end.is_given and self.kind in BODIES:
+            return "its result was given by hand"
         if self.kind == "spawn" and entry.succeeded:
             return f"run {self.result}"
         if replies := [reply for reply in self.replies if reply.by or reply.refusal]:

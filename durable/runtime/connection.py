@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import TypeAlias
 
 from durable.api.shielding import to_its_end
+from durable.replay.calls import forget_large_values
 from durable.replay.errors import UsageError
 from durable.replay.history import History
 from durable.runtime.clock import Clock
@@ -108,6 +109,7 @@ class _Lease:
             await connection.gate.close()
             await connection.commits.drain()
         finally:
+            forget_large_values()
             await connection.store.close()
 
 

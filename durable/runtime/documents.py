@@ -104,6 +104,7 @@ def summary_document(summary: Summary) -> Document:
         "reused": _listed(summary.reused),
         "again": _listed(summary.again, "reason"),
         "new": _listed(summary.new),
+        "given": _listed(summary.given),
         "failed": _listed(summary.failed, "handled"),
         "unfinished": _listed(summary.unfinished),
         "unused": _listed(summary.unused),

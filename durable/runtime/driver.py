@@ -181,7 +181,8 @@ class Driver:
     def _live_round(self) -> asyncio.Future[None]:
         self._scribe.is_writing = True
         self._round = self._loop.create_future()
-        self._cues.on_step = self._step
+        # Whatever task a step is taken from, its log lines and its children belong to this run's caller.
+        self._cues.on_step = partial(self._context.run, self._step)
         outside_task(self._loop, lambda: self._step(self._go_live))
         return self._round
 
@@ -260,14 +261,16 @@ class Driver:
 
     def _on_commit(self) -> None:
         scribe, bodies = self._scribe, self._dispatcher.bodies
-        if error := scribe.error:
-            _fail(self._round, error)
-        else:
+        try:
+            if scribe.error:
+                raise scribe.error
             if not bodies.synced:
                 self.accepted.set()
             bodies.committed(scribe.synced)
             if self._conclusion is None and not bodies.are_busy:
                 self._cues.wake()
+        except BaseException as error:  # the other runs of the commit have yet to hear of it
+            _fail(self._round, error)
         scribe.committed()
 
     def _step(self, move: Callable[[], None] | None = None) -> None:

@@ -112,7 +112,7 @@ async def rehearse(
     ran = [call for call in (*summary.again, *summary.new) if call.started is not None]
     return Plan(
         id,
-        list(summary.reused),
+        [*summary.reused, *summary.given],
         sorted(ran + summary.unfinished, key=lambda call: call.id),
         [call for call in run.calls(superseded=True) if history.entries[call.id].superseded > first],
         summary.saved,

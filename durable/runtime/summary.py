@@ -17,6 +17,8 @@ class Summary(Struct):
     new: Calls
     again: list[CallView] = field(default_factory=list)
     """They ran to their end, in place of an earlier result or try. Each has its `reason`."""
+    given: list[CallView] = field(default_factory=list)
+    """They did not run: a person gave their results."""
     failed: list[CallView] = field(default_factory=list)
     """Handled or not, new or replayed. Those that ran are under `again` or `new` too."""
     unfinished: list[CallView] = field(default_factory=list)
@@ -48,7 +50,9 @@ def summarize(run: RunView, unreached: Iterable[int] | None = None) -> Summary:
         else:
             if entry.failed:
                 summary.failed.append(call)
-            if entry.ended > first and entry.end.origin is None:
+            if entry.ended > first and entry.end.is_given and entry.site.kind in BODIES:
+                summary.given.append(call)
+            elif entry.ended > first and entry.end.origin is None:
                 if not entry.cancelled or entry.began is not None:
                     has_only_waited = (
                         entry.site.kind not in BODIES and entry.position < first and not entry.reopened

@@ -14,6 +14,7 @@ from journal.codec.wire import pack
 LARGE = 4096
 _LARGEST = 16 * 2**20
 _KEPT = 8
+_MOST_BYTES = 2 * _LARGEST
 
 
 class _Repeat(NamedTuple):
@@ -44,7 +45,8 @@ def note(value: Any, data: bytes) -> None:
         return
     checksum = zlib.crc32(data)
     if recent.get(id(value)) != checksum:
-        if len(recent) >= _KEPT:
+        held = sum(len(each.data) for each in tuple(recent.values()) if isinstance(each, _Repeat))
+        if len(recent) >= _KEPT or held + len(data) > _MOST_BYTES:
             recent.clear()
         recent[id(value)] = checksum
     elif type(value) in (str, bytes):

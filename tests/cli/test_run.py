@@ -146,7 +146,11 @@ def test_a_result_given_by_hand_is_checked_and_the_call_is_not_made(project):
         "expected int, got str 'x'"
         in project.durable("resume", "r", f"--result={call['id']}=x", code=2).stderr
     )
-    assert project.durable("resume", "r", f"--result={call['id']}=41").stdout == "42\n"
+    assert "0 would run" in project.durable("resume", "r", f"--result={call['id']}=41", "--dry-run").stdout
+    resumed = project.durable("resume", "r", f"--result={call['id']}=41")
+    assert resumed.stdout == "42\n"
+    assert "0 ran again, 0 new, 1 given" in resumed.stderr
+    assert "given by hand" in project.durable("show", "r", str(call["id"])).stdout
 
 
 def test_a_dry_run_changes_nothing(project):

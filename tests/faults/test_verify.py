@@ -176,6 +176,7 @@ async def test_the_whole_runs_of_a_truncated_file_are_rescued():
     shown = await cli("verify", "--rescue", "left.jsonl")
     assert (shown.exit_code, "Stop using this journal" in shown.stdout) == (1, True)
     assert re.search(r"^large +damaged ", shown.stdout, re.MULTILINE)
+    assert "left.jsonl holds 2 of 3 runs" in shown.stderr
     assert (await cli("import", "left.jsonl", "--journal", "new.db")).exit_code == 0
     assert await states(0, "--journal", "new.db") == {"r": "whole", "waits": "whole"}
     ran()

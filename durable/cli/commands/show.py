@@ -132,6 +132,7 @@ def _call(call: CallView) -> Iterator[str]:
         replies="\n".join(map(_reply, call.replies)),
         spent=cost(call.usage),
         why=call.reason,
+        note=call.note if call.state == "success" and not call.replies else "",
         tries="\n".join([str(call.tries), *failed_tries]) if failed_tries else "",
         arguments="\n".join(f"{name} = {_value(value)}" for name, value in call.arguments.items()),
         result=_value(call.result) if call.state == "success" else "",

@@ -42,9 +42,10 @@ _DATABASE_REMEDY = (
 @reading_options
 def command(rescue: Path | None, journal: JournalPlace, as_json: bool) -> None:
     """Check the journal, and say which runs are whole. It changes nothing, and exits with 1 if it finds a fault."""
+    rescued: list[str] = []
     try:
         with new_file(rescue, force=False, mode=0o600) if rescue else nullcontext() as file:
-            report = asyncio.run(_verify(journal.location, file))
+            report = asyncio.run(_verify(journal.location, file, rescued))
     except NoJournal as error:
         raise UsageError(str(error)) from None
     if as_json:
@@ -54,11 +55,13 @@ def command(rescue: Path | None, journal: JournalPlace, as_json: bool) -> None:
     else:
         _show(report)
     if rescue:
-        say(styled(f"The runs that are not damaged are in {rescue}."))
+        left_out = "Those that are damaged, or have moved to another journal, are left out."
+        more = f" {left_out}" * (len(rescued) < len(report.runs))
+        say(styled(f"{rescue} holds {len(rescued):,} of {count(len(report.runs), 'run')}.{more}"))
     sys.exit(SUCCESS if report.is_sound else FAILED)
 
 
-async def _verify(location: str, file: BinaryIO | None) -> Report:
+async def _verify(location: str, file: BinaryIO | None, kept: list[str]) -> Report:
     for _ in range(_TRIES):
         try:
             snapshot = await open_snapshot(location)
@@ -67,7 +70,7 @@ async def _verify(location: str, file: BinaryIO | None) -> Report:
                 raise
             return Report([error.why], [])
         try:
-            report = await (_rescue(snapshot, file) if file else verify(snapshot))
+            report = await (_rescue(snapshot, file, kept) if file else verify(snapshot))
             if snapshot.has_held():
                 return report
         finally:
@@ -75,8 +78,8 @@ async def _verify(location: str, file: BinaryIO | None) -> Report:
     raise RunBusy("runs keep starting and ending in this journal. Try again, or check a backup of it.")
 
 
-async def _rescue(snapshot: Snapshot, file: BinaryIO) -> Report:
-    kept = []
+async def _rescue(snapshot: Snapshot, file: BinaryIO, kept: list[str]) -> Report:
+    kept.clear()
 
     def keep(run: WholeRun) -> None:
         file.writelines(archive_lines.lines_of(run))
