@@ -63,6 +63,12 @@ FLOWS = """
         [vote] = (await approve("Ship it?", assignees=[assignee])).votes
         return f"{vote.by}: {vote.comment}"
 
+    @workflow(name="twice")
+    async def twice():
+        await shout("asking")
+        await approve("First?")
+        await approve("Second?")
+
     @workflow(name="post")
     async def post():
         return await ask("Which parcel?", Parcel)

@@ -1,7 +1,10 @@
 """The console in headless Chromium."""
 
+import json
 import os
+import re
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -249,3 +252,133 @@ def test_text_that_cannot_be_read_is_neither_saved_over_nor_dropped(visit, serve
     page.locator("[data-node=a] button").click()
     expect(box).to_have_value(typed)
     assert server.get("/graphs/fresh")["text"] == text
+
+
+@pytest.fixture
+def asking(server):
+    """Starts runs that wait for an approval, and leaves none of them in the inbox."""
+    started = []
+
+    def start(workflow, id, **input):
+        server.start(workflow, id, **input)
+        started.append(id)
+        eventually(lambda: questions(server, id))
+
+    yield start
+    for id in started:
+        server.request("POST", f"/runs/{id}/cancel", json={"force": True})
+
+
+def questions(server, id):
+    return server.get(f"/runs/{id}/questions")["questions"]
+
+
+def posts_of(page):
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    return sent
+
+
+def click_in_place(page, count):
+    page.mouse.down(click_count=count)
+    page.mouse.up(click_count=count)
+
+
+def test_a_double_click_does_not_approve_the_next_question(visit, asking):
+    asking("twice", "doubled")
+    page = visit("/runs/doubled")
+    sent = posts_of(page)
+    button(page, "Approve").click()
+    expect(page.locator(".asked")).to_have_text("Second?")
+    button(page, "Approve").hover()
+    expect(button(page, "Approve")).to_be_enabled()  # so that even the slowest double click is covered
+    click_in_place(page, 2)
+    button(page, "Reject").click()
+    expect(page.locator(".asked")).to_have_count(0)
+    assert [address.rpartition("/")[2] for address in sent] == ["approve", "reject"]
+
+
+def test_a_card_that_slides_under_the_pointer_takes_no_click_until_it_has_rested(visit, server, asking):
+    for id in "upper", "lower":
+        asking("release", id, assignee="olga")
+    page = visit("/inbox")
+    page.clock.install()
+    page.reload()  # so that all of its timers are on that clock
+    upper, lower = (page.locator("form", has_text=id) for id in ("upper", "lower"))
+    expect(button(lower, "Approve")).to_be_enabled()
+    button(upper, "Approve").hover()
+    sent = posts_of(page)
+    page.clock.pause_at(time.time() + 60)  # or a slow machine would let the card rest
+    server.post(f"/runs/upper/questions/{questions(server, 'upper')[0]['reference']}/reject", {})
+    page.evaluate("dispatchEvent(new Event('acted'))")
+    expect(upper).to_have_count(0)
+    click_in_place(page, 1)
+    page.clock.resume()
+    expect(page.get_by_role("status")).to_contain_text("Nothing was sent")
+    assert sent == []
+    button(lower, "Approve").click()
+    server.until("lower", "success")
+
+
+def test_a_held_enter_or_a_double_click_confirms_no_dialog_and_redo_says_what_it_needs(visit, server, asking):
+    asking("twice", "held")
+    page = visit(f"/runs/held?call={server.get('/runs/held/calls')['calls'][0]['id']}")
+    sent = posts_of(page)
+    button(page, "Cancel").focus()
+    for _ in range(3):
+        page.keyboard.down("Enter")
+        expect(page.get_by_label("Reason")).to_be_focused()
+    page.keyboard.up("Enter")
+    button(page, "Cancel run").hover()
+    click_in_place(page, 2)
+    button(page.get_by_role("dialog"), "Close").click()
+    page.get_by_label("Comment").press("Enter")
+    panel = page.get_by_role("complementary", name="Call")
+    expect(button(panel, "Redo")).to_be_disabled()
+    expect(panel).to_contain_text("it is still waiting. Pause it first")
+    assert sent == []
+    button(page, "Pause").click()
+    button(page, "Pause run").click()
+    button(panel, "Redo").click()
+    button(panel, "Redo call").click()
+    expect(panel).to_contain_text("redone on request")
+
+
+def test_durations_tick_while_no_record_arrives(visit, server):
+    server.start("gated", "ticking", gate="gate-4")
+    [call] = eventually(lambda: server.get("/runs/ticking/calls", state="running", search="hold")["calls"])
+    page = visit(f"/runs/ticking?call={call['id']}")
+    row = page.get_by_role("link", name="hold('gate-4')").locator(".time")
+    facts = page.locator("dt:text-is('Duration') + dd")
+    expect(facts.or_(row)).to_have_count(3)
+    page.clock.set_fixed_time(call["started"] + 2 * 3600 + 1)
+    expect(facts.or_(row)).to_have_text(["2h 0m"] * 3)
+    server.project.write("gate-4", "")
+    expect(facts.or_(row)).to_have_text([re.compile(r"\d m?s$")] * 3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"), [("a Enter", "A"), ("a Shift+Enter b Enter c Control+Enter", "A\nB\nC")]
+)
+def test_enter_submits_a_field_of_one_line(visit, keys, text):
+    page = visit("/workflows")
+    button(page.get_by_role("article", name="echo"), "Start").click()
+    page.get_by_role("textbox", name="text").focus()
+    for key in keys.split():
+        page.keyboard.press(key)
+    assert json.loads(page.locator(".result .value").inner_text()) == [text, 1]
+
+
+def test_the_editors_badge_counts_what_a_field_refuses(visit, server):
+    server.project.write("fresh.yaml", "nodes:\n  a: {type: calculate, config: {expression: '1'}}\n")
+    page = visit("/workflows/fresh")
+    badge, output = page.locator("header .status"), page.get_by_role("textbox", name="output")
+    for typed, verdict in ('{"x": 1,}', "1 problem"), ('{"x": 1}', "valid"):
+        output.fill(typed)
+        expect(badge).to_have_text(verdict)
+    page.locator("[data-node=a] button").click()
+    page.get_by_label("key").fill("not a key")
+    page.get_by_label("key").press("Enter")
+    expect(badge).to_have_text("1 problem")
+    button(page, "Graph").click()
+    expect(badge).to_have_text("valid")

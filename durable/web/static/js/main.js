@@ -8,6 +8,7 @@ import { Workflows } from "./pages/workflows.js";
 import { Problem, Toasts } from "./parts/basics.js";
 import { useRoute } from "./route.js";
 import { Run } from "./run/run.js";
+import { onHeldEnter, onRepeatedClick } from "./slips.js";
 
 const THEMES = ["auto", "light", "dark"];
 
@@ -75,5 +76,7 @@ function SignIn({ error }) {
   `;
 }
 
+addEventListener("click", onRepeatedClick, true);
+addEventListener("keydown", onHeldEnter, true);
 addEventListener("keydown", onKey);
 render(html`<${App} />`, document.getElementById("app"));

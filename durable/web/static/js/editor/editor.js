@@ -2,6 +2,7 @@ import { api, useAction, useApi } from "../api.js";
 import { baseName, count } from "../format.js";
 import { html, useState } from "../lib.js";
 import { Problem, Status, toast, Waiting } from "../parts/basics.js";
+import { Refusals } from "../parts/form.js";
 import { StartDialog } from "../parts/start.js";
 import { Board, Palette } from "./board.js";
 import { useDraft } from "./draft.js";
@@ -23,6 +24,7 @@ export function Editor({ name, can }) {
   const [place, setPlace] = useState({ trail: [], key: null });
   const [showsSource, setShowsSource] = useState(false);
   const [starting, setStarting] = useState(null);
+  const [refused, setRefused] = useState(0);
   const { act, busy, error } = useAction();
   if (!file.draft || !palette) return html`<div class="page"><${Waiting} error=${file.error ?? typesError} /></div>`;
 
@@ -70,7 +72,7 @@ export function Editor({ name, can }) {
       <header>
         <h1><a class="muted" href="#/workflows">Workflows</a><span class="muted"> / </span>${name}</h1>
         <code class="muted" title=${file.disk.file}>${baseName(file.disk.file)}${file.isDirty && " · unsaved"}</code>
-        ${canWrite && (ahead || text !== "") && html`<${Status} state=${ahead ? "pending" : problems.length ? "failed" : "success"} text=${ahead ? "checking" : problems.length ? count(problems.length, "problem") : "valid"} />`}
+        ${canWrite && (ahead || text !== "" || refused > 0) && html`<${Verdict} isChecking=${ahead} problems=${problems.length + refused} />`}
         <span class="grow" />
         <span class="segments">${view("Canvas", false)}${view("Source", true)}</span>
         ${
@@ -86,7 +88,7 @@ export function Editor({ name, can }) {
       ${
         error?.status === 409 &&
         html`
-        <div class="notice row">Your version is under Source, to copy from.<button onClick=${() => act(file.load)}>Discard it and load the file</button></div>
+        <div class="notice row">Your version is under Source, to copy from.<button data-once onClick=${() => act(file.load)}>Discard it and load the file</button></div>
       `
       }
       <div class="workbench">
@@ -99,7 +101,9 @@ export function Editor({ name, can }) {
               <${Board} graph=${graph} />
               <aside class="panel" aria-label="Settings">
                 <fieldset class="plain" disabled=${!canWrite}>
-                  ${key === null ? html`<${GraphForm} key=${String(trail)} graph=${graph} />` : html`<${NodeForm} key=${key} graph=${graph} />`}
+                  <${Refusals.Provider} value=${setRefused}>
+                    ${key === null ? html`<${GraphForm} key=${String(trail)} graph=${graph} />` : html`<${NodeForm} key=${key} graph=${graph} />`}
+                  <//>
                 </fieldset>
               </aside>
             `
@@ -109,6 +113,11 @@ export function Editor({ name, can }) {
       ${starting && html`<${StartDialog} workflow=${starting} onClose=${() => setStarting(null)} />`}
     </div>
   `;
+}
+
+function Verdict({ isChecking, problems }) {
+  if (isChecking) return html`<${Status} state="pending" text="checking" />`;
+  return html`<${Status} state=${problems ? "failed" : "success"} text=${problems ? count(problems, "problem") : "valid"} />`;
 }
 
 function Problems({ graph }) {

@@ -2,7 +2,7 @@ import { isObject, withKey } from "../json.js";
 import { html, useState } from "../lib.js";
 import { isKey } from "../mentions.js";
 import { Choice, Problem, Section } from "../parts/basics.js";
-import { Field } from "../parts/form.js";
+import { Field, useRefusal } from "../parts/form.js";
 import * as model from "./model.js";
 
 const TERMS = {
@@ -57,7 +57,7 @@ export function NodeForm({ graph }) {
   return html`
     <header>
       <h2 class="clipped grow">${type?.title ?? String(node.type)}</h2>
-      <button onClick=${() => edit((inner) => model.remove(inner, key))}>Remove node</button>
+      <button data-once onClick=${() => edit((inner) => model.remove(inner, key))}>Remove node</button>
     </header>
     ${type?.description && html`<p class="muted">${type.description.split("\n\n")[0]}</p>`}
     ${problems.filter((problem) => !hasField(problem)).map((problem) => html`<${Problem} error=${problem} />`)}
@@ -75,6 +75,7 @@ export function NodeForm({ graph }) {
 
 function Key({ graph: { data, trail, key, setData, select } }) {
   const [{ text, wrong }, setTyped] = useState({ text: key });
+  useRefusal(!!wrong);
   function rename() {
     if (text === key) return;
     if (!isKey(text)) return setTyped({ text, wrong: "A key has only letters, digits, _ and -." });
@@ -105,7 +106,7 @@ function Needs({ graph: { block, key, edit }, node, context }) {
       <fieldset key=${from}>
         <div class="row">
           <code class="grow">${from}</code>
-          <button class="link" aria-label="Disconnect ${from}" onClick=${() => edit((inner) => model.disconnect(inner.nodes[key], from))}>Disconnect</button>
+          <button class="link" data-once aria-label="Disconnect ${from}" onClick=${() => edit((inner) => model.disconnect(inner.nodes[key], from))}>Disconnect</button>
         </div>
         <${Field} schema=${{ type: "string", format: "expression" }} label="only if" value=${isObject(need) ? need.when : undefined}
           onChange=${setWhen} context=${{ variables: context.variables }} />
@@ -129,7 +130,7 @@ function Branches({ graph: { trail, key, edit, select }, node, fixed }) {
       <a class="button grow" role="button" tabindex="0" onClick=${() => open(name)} onKeyDown=${(event) => event.key === "Enter" && open(name)}>
         Open ${name} (${model.nodesOf(present.get(name)).size})
       </a>
-      ${present.has(name) && html`<button class="link" aria-label="Remove ${name}" onClick=${() => edit((inner) => delete inner.nodes[key].branches[name])}>Remove</button>`}
+      ${present.has(name) && html`<button class="link" data-once aria-label="Remove ${name}" onClick=${() => edit((inner) => delete inner.nodes[key].branches[name])}>Remove</button>`}
     </div>
   `;
   return html`

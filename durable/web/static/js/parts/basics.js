@@ -86,7 +86,7 @@ export function Dialog({ title, verb, danger, onSubmit, onClose, children }) {
         <${Problem} error=${error} />
         <div class="buttons">
           <button type="button" onClick=${() => dialog.current.close()}>Close</button>
-          <button class=${danger ? "danger" : "primary"} disabled=${busy}>${busy ? "Working…" : verb}</button>
+          <button class=${danger ? "danger" : "primary"} disabled=${busy} data-once>${busy ? "Working…" : verb}</button>
         </div>
       </form>
     </dialog>

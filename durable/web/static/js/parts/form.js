@@ -1,9 +1,23 @@
 // A form from a JSON Schema. A field that is left empty is undefined, so that its default holds.
 import { isObject, parse, withKey } from "../json.js";
-import { html, useId, useLayoutEffect, useRef, useState } from "../lib.js";
+import { createContext, html, useContext, useId, useLayoutEffect, useRef, useState } from "../lib.js";
 import { asExpression } from "../mentions.js";
 
 const DEEPEST = 4;
+
+// Text that a field refuses never reaches `onChange`. Whoever provides a state's setter here has a count of such fields.
+export const Refusals = createContext(() => {});
+
+export function useRefusal(isRefused) {
+  const setCount = useContext(Refusals);
+  useLayoutEffect(() => {
+    if (!isRefused) return undefined;
+    setCount((count) => count + 1);
+    return () => setCount((count) => count - 1);
+  }, [isRefused]);
+}
+
+export const EnterHint = () => html`<small class="muted">Enter submits. Shift+Enter adds a line.</small>`;
 
 // Without references, and without the null of an optional value.
 export function resolved(schema, root, depth = 0) {
@@ -108,7 +122,7 @@ function List({ id, schema, value, onChange, context, label }) {
     <fieldset>
       <${Field} schema=${schema.items} value=${each} required context=${{ ...context, problems: [] }}
         onChange=${(changed) => onChange(items.with(index, changed ?? {}))} label=${label} />
-      <button type="button" class="link" onClick=${() => onChange(items.toSpliced(index, 1))}>Remove</button>
+      <button type="button" class="link" data-once onClick=${() => onChange(items.toSpliced(index, 1))}>Remove</button>
     </fieldset>
   `;
   return html`<div>${items.map(item)}<button id=${id} type="button" onClick=${() => onChange([...items, {}])}>Add</button></div>`;
@@ -146,6 +160,16 @@ function Text({ id, schema, value, onChange, context: { variables }, required, i
   const isCurrent = typed && JSON.stringify(typed.value) === JSON.stringify(value);
   const [text, wrong] = isCurrent ? [typed.text, typed.wrong] : [writing(value, schema, variables), ""];
   useLayoutEffect(() => input.current.setCustomValidity(wrong), [wrong]);
+  useRefusal(!!wrong);
+  // A box looks like a one-line field until it has more lines, so until then Enter does what it does in one.
+  function submitOnEnter(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    const submit = input.current.form?.querySelector("button:not([type=button])");
+    const takesLines = text.includes("\n") || (schema.type !== "string" && wrong && /^\s*[[{]/.test(text));
+    if (!submit || (takesLines && !event.ctrlKey && !event.metaKey)) return;
+    event.preventDefault();
+    if (!event.repeat) submit.click();
+  }
   function type(text) {
     try {
       const value = reading(text, schema, variables);
@@ -174,7 +198,7 @@ function Text({ id, schema, value, onChange, context: { variables }, required, i
   const canPick = variables?.length > 0 && !["fixed", "reference", "graph-file", "json-schema"].includes(schema.format);
   return html`
     <textarea id=${id} ref=${input} rows="1" value=${text} required=${required} aria-invalid=${invalid || !!wrong}
-      class=${schema.type === "string" && !schema.format ? "" : "code"} spellcheck=${false}
+      class=${schema.type === "string" && !schema.format ? "" : "code"} spellcheck=${false} onKeyDown=${submitOnEnter}
       placeholder=${hasDefault ? spelt(schema.default) : (kinds[schema.format] ?? kinds[schema.type] ?? "")} onInput=${(event) => type(event.target.value)} />
     ${
       canPick &&

@@ -1,14 +1,24 @@
 import { path, post, useAction } from "../api.js";
 import { ago, moment } from "../format.js";
-import { html, useState } from "../lib.js";
+import { html, useRef, useState } from "../lib.js";
 import { runLink } from "../route.js";
+import { swallow, useSteady } from "../slips.js";
 import { Problem, Status, toast } from "./basics.js";
-import { completed, Field } from "./form.js";
+import { completed, EnterHint, Field } from "./form.js";
 
 export function Question({ question }) {
   const { run, reference, kind, text, schema, assignees, answered_by, yours } = question;
   const [value, setValue] = useState();
   const { act, busy, error } = useAction();
+  const card = useRef();
+  const { isSteady, checkSteady } = useSteady(card);
+  // A key's click has no `detail`. It needs no such care, since the focus moves with its card.
+  function refuseIfMoved(event) {
+    if (!event.detail || checkSteady()) return;
+    swallow(event);
+    toast("Nothing was sent: this card had just moved or appeared. Read it, then click again.");
+  }
+  const sending = { disabled: busy, "aria-disabled": !isSteady, "data-once": true };
   const reply = (verb, body, receipt) =>
     act(async () => toast(`${receipt} ${(await post(path`/runs/${run}/questions/${reference}/${verb}`, body)).note}`));
   const decide = (verb, receipt) => () => reply(verb, { comment: value ?? "" }, receipt);
@@ -25,7 +35,7 @@ export function Question({ question }) {
     answered_by.length && `answered by ${answered_by.join(", ")}`,
   ];
   return html`
-    <form class="card padded question" onSubmit=${answer}>
+    <form class="card padded question" ref=${card} onSubmit=${answer}>
       <div class="row muted">
         <${Status} state="waiting" text=${isApproval ? "approval" : "question"} />
         <a href=${runLink(run)} data-step>${run}</a>
@@ -39,14 +49,14 @@ export function Question({ question }) {
         <${Field} schema=${isApproval ? { type: "string" } : schema} label=${isApproval ? "Comment" : "Answer"}
           value=${value} onChange=${setValue} required=${!isApproval} context=${{ root: schema }} />
         <${Problem} error=${error} />
-        <div class="row">
+        <div class="row" onClickCapture=${refuseIfMoved}>
           ${
             isApproval
               ? html`
-                <button type="button" class="primary" disabled=${busy} onClick=${decide("approve", "Approved.")}>Approve</button>
-                <button type="button" disabled=${busy} onClick=${decide("reject", "Rejected.")}>Reject</button>
+                <button type="button" class="primary" ...${sending} onClick=${decide("approve", "Approved.")}>Approve</button>
+                <button type="button" ...${sending} onClick=${decide("reject", "Rejected.")}>Reject</button>
               `
-              : html`<button class="primary" disabled=${busy}>Send answer</button>`
+              : html`<button class="primary" ...${sending}>Send answer</button><${EnterHint} />`
           }
         </div>
       `

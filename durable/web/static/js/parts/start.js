@@ -2,7 +2,7 @@ import { post } from "../api.js";
 import { html, useState } from "../lib.js";
 import { go, runLink } from "../route.js";
 import { Dialog } from "./basics.js";
-import { completed, Field } from "./form.js";
+import { completed, EnterHint, Field } from "./form.js";
 
 export function StartDialog({ workflow: { name, description, input: schema }, onClose }) {
   const [input, setInput] = useState();
@@ -14,6 +14,7 @@ export function StartDialog({ workflow: { name, description, input: schema }, on
       ${description && html`<p class="muted">${description}</p>`}
       <${Field} schema=${schema} label="Input" value=${input} onChange=${setInput} required=${!!schema.properties} context=${{ root: schema }} />
       <label class="field">Run id<input name="id" placeholder="A new one" /></label>
+      <${EnterHint} />
     <//>
   `;
 }

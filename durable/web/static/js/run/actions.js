@@ -7,15 +7,16 @@ const FINISHED = ["success", "failed", "cancelled"];
 
 // A button that asks first. `body` makes the request from the dialog's fields.
 function Action({ run, name, text, verb = text, danger, body, children }) {
-  const [isOpen, setOpen] = useState(false);
+  // As it was when the dialog opened, so that a live update cannot change what is being confirmed.
+  const [opened, setOpened] = useState(null);
   async function submit(fields) {
-    const { id, note } = await post(`${run.address}/${name}`, body(fields));
+    const { id, note } = await post(`${run.address}/${name}`, opened.body(fields));
     toast(note);
     if (id !== run.id) go(runLink(id));
   }
   return html`
-    <button onClick=${() => setOpen(true)}>${text}</button>
-    ${isOpen && html`<${Dialog} title=${verb} verb=${verb} danger=${danger} onSubmit=${submit} onClose=${() => setOpen(false)}>${children}<//>`}
+    <button onClick=${() => setOpened({ body })}>${text}</button>
+    ${opened && html`<${Dialog} title=${verb} verb=${verb} danger=${danger} onSubmit=${submit} onClose=${() => setOpened(null)}>${children}<//>`}
   `;
 }
 
@@ -58,11 +59,17 @@ export function RunActions({ run }) {
   `;
 }
 
-export const CallActions = ({ run, call }) => html`
+export const CallActions = ({ run, call }) =>
+  run.offered
+    ? redoAndFork(run, call)
+    : html`<small class="muted">To redo or fork this call, name its workflow's file when you start <code>durable ui</code>.</small>`;
+
+const redoAndFork = (run, call) => html`
   <div class="row">
     ${
-      !run.held &&
-      html`
+      run.held
+        ? html`<button disabled>Redo</button>`
+        : html`
       <${Action} run=${run} name="redo" text="Redo" verb="Redo call" body=${() => ({ call: call.reference })}>
         <p><code>${call.title}</code> runs again, with any effect that it has, and so does what follows from it.</p>
       <//>
@@ -73,4 +80,12 @@ export const CallActions = ({ run, call }) => html`
       <label class="field">The new run's id<input name="id" placeholder="A new one" /></label>
     <//>
   </div>
+  ${
+    run.held &&
+    html`
+    <small class="muted">
+      Redo needs the run to be stopped, and it is still ${run.status === "waiting" ? "waiting" : "going"}. Pause it first, or fork it here.
+    </small>
+  `
+  }
 `;

@@ -1,10 +1,11 @@
 import { path, useApi } from "../api.js";
-import { baseName, cost, duration, moment } from "../format.js";
+import { baseName, cost, moment } from "../format.js";
 import { asText, isObject } from "../json.js";
 import { html, useEffect, useRef } from "../lib.js";
 import { Facts, Failure, Section, Status, Value, Waiting } from "../parts/basics.js";
 import { adjust, here, runLink } from "../route.js";
 import { CallActions } from "./actions.js";
+import { callTime } from "./elapsed.js";
 import { LogLine } from "./logs.js";
 import { CallRow } from "./tree.js";
 
@@ -55,7 +56,7 @@ function Call({ run, call, canAct }) {
     Source: call.source && html`<code title=${call.source}>${baseName(call.source)}</code>`,
     "Ran in": call.inherited && run.fork && html`<a href=${runLink(run.fork.source)}>${run.fork.source}</a>, before the fork`,
     Started: call.started && moment(call.started),
-    Duration: duration(call.seconds),
+    Duration: callTime(call),
     "Times out": call.due && moment(call.due),
     Cost: cost(call.usage),
     [call.superseded ? "Superseded" : "Why it ran"]: call.reason,

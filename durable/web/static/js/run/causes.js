@@ -1,9 +1,9 @@
 import { useApi } from "../api.js";
-import { duration } from "../format.js";
 import { html } from "../lib.js";
 import { Dot, Waiting } from "../parts/basics.js";
 import { Canvas } from "../parts/canvas.js";
 import { here } from "../route.js";
+import { callTime } from "./elapsed.js";
 import { NoCalls, useCalls } from "./tree.js";
 
 const SIZE = 100;
@@ -27,7 +27,7 @@ export function Causes({ run, query }) {
       query.call,
       call.state,
       call.title,
-      [call.phase.join(" / "), duration(call.seconds)].filter(Boolean).join(" · "),
+      [call.phase.join(" / "), callTime(call)].filter(Boolean).flatMap((part, index) => (index ? [" · ", part] : part)),
     ),
   }));
   const edges = calls.flatMap((call) => call.causes.map((from) => ({ from, to: call.id })));

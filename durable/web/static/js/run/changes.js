@@ -1,9 +1,10 @@
 import { useApi, withQuery } from "../api.js";
-import { cost, duration, moment, number, sum } from "../format.js";
+import { cost, moment, number, sum } from "../format.js";
 import { html, useState } from "../lib.js";
 import { Dot, Empty, Pager, Status, Waiting } from "../parts/basics.js";
 import { adjust, here } from "../route.js";
 import { differences } from "./difference.js";
+import { callTime } from "./elapsed.js";
 
 const SIZE = 50;
 const VERDICTS = {
@@ -81,7 +82,7 @@ function Pair({ run, row, attempts }) {
   const [isOpen, setOpen] = useState(false);
   const side = (call) => html`
     <span class="row">
-      ${call && html`<${Dot} state=${call.state} /><code class="clipped grow">${call.title}</code><span class="muted">${cost(call.usage) || duration(call.seconds)}</span>`}
+      ${call && html`<${Dot} state=${call.state} /><code class="clipped grow">${call.title}</code><span class="muted">${cost(call.usage) || callTime(call)}</span>`}
     </span>
   `;
   return html`

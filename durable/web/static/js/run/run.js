@@ -1,5 +1,5 @@
 import { path, useApi } from "../api.js";
-import { dollars, duration, moment, now, number, saving, sum } from "../format.js";
+import { dollars, duration, moment, number, saving, sum } from "../format.js";
 import { html } from "../lib.js";
 import { Facts, Failure, Problem, Section, Status, Value, Waiting } from "../parts/basics.js";
 import { Questions } from "../parts/question.js";
@@ -8,6 +8,7 @@ import { RunActions } from "./actions.js";
 import { CallPanel } from "./call.js";
 import { Causes, Nodes } from "./causes.js";
 import { Changes } from "./changes.js";
+import { elapsed } from "./elapsed.js";
 import { Logs } from "./logs.js";
 import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
@@ -32,12 +33,12 @@ export function Run({ id, query, can }) {
   const tabs = Object.keys(TABS).filter((name) => name !== "nodes" || run.is_graph);
   const tab = tabs.includes(query.tab) ? query.tab : tabs[0];
   const own = run.attempts.slice(run.fork?.attempts);
-  const ended = run.held || run.status === "waiting" ? now() : own.at(-1)?.ended;
+  const ended = own.at(-1)?.ended;
   const facts = {
     Workflow: run.workflow,
     "Forked from": run.fork && html`<a href=${runLink(run.fork.source)}>${run.fork.source}</a>`,
     Started: moment(run.created),
-    Duration: ended && duration(ended - run.created),
+    Duration: run.held || run.status === "waiting" ? elapsed(run.created) : ended && duration(ended - run.created),
     Calls: number(sum(run.states)),
     Tokens: run.usage.tokens && number(run.usage.tokens),
     Cost: run.usage.usd && dollars(run.usage.usd),
@@ -70,7 +71,7 @@ export function Run({ id, query, can }) {
         }
         <${TABS[tab][1]} run=${run} query=${query} />
       </div>
-      ${query.call && html`<${CallPanel} run=${run} id=${query.call} canAct=${can("write") && run.offered} />`}
+      ${query.call && html`<${CallPanel} run=${run} id=${query.call} canAct=${can("write")} />`}
     </div>
   `;
 }
@@ -95,7 +96,7 @@ function Details({ run }) {
   const attempt = (each, index) => html`
     <tr>
       <td>Attempt ${index + 1} ${index < run.fork?.attempts && html`<span class="tag">before the fork</span>`}</td><td><${Status} state=${each.status} /></td><td>${moment(each.started)}</td>
-      <td class="right">${each.ended && duration(each.ended - each.started)}</td><td class="wide muted" title=${each.reason}>${each.reason}</td>
+      <td class="right">${each.ended ? duration(each.ended - each.started) : run.held && each === run.attempts.at(-1) && elapsed(each.started)}</td><td class="wide muted" title=${each.reason}>${each.reason}</td>
     </tr>
   `;
   return html`

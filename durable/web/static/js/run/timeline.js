@@ -1,12 +1,12 @@
 import { duration, now } from "../format.js";
-import { html, useEffect, useState } from "../lib.js";
+import { html } from "../lib.js";
 import { Dot, Waiting } from "../parts/basics.js";
 import { here } from "../route.js";
+import { isGoing, useTicking } from "./elapsed.js";
 import { NoCalls, useCalls } from "./tree.js";
 
 const SIZE = 100;
 const TICKS = [0, 0.25, 0.5, 0.75];
-const GOING = ["running", "waiting"];
 
 // Seconds since the run began, without the time between its attempts, which would squeeze all else.
 function activeTime(attempts) {
@@ -17,15 +17,11 @@ function activeTime(attempts) {
 
 export function Timeline({ run, query }) {
   const { calls, error, pager } = useCalls(run, {}, SIZE);
-  const [, tick] = useState();
-  useEffect(() => {
-    const timer = run.held && setInterval(() => tick(now()), 500);
-    return () => clearInterval(timer);
-  }, [run.held]);
+  useTicking(calls?.some(isGoing));
   if (!calls) return html`<${Waiting} error=${error} />`;
   if (!calls.length) return html`<${NoCalls} />`;
   const active = activeTime(run.attempts);
-  const endOf = (call) => call.ended ?? (GOING.includes(call.state) ? now() : call.started);
+  const endOf = (call) => call.ended ?? (isGoing(call) ? now() : call.started);
   const begun = calls.filter((call) => call.started);
   const first = begun.length ? Math.min(...begun.map((call) => active(call.started))) : 0;
   const length = Math.max(...begun.map((call) => active(endOf(call)) - first), 0.004);

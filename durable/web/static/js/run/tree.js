@@ -1,8 +1,9 @@
 import { useApi, withQuery } from "../api.js";
-import { cost, duration, number, sum } from "../format.js";
+import { cost, number, sum } from "../format.js";
 import { html, useMemo, useState } from "../lib.js";
 import { Choice, Dot, Empty, Pager, Search, Waiting } from "../parts/basics.js";
 import { adjust, here } from "../route.js";
+import { callTime } from "./elapsed.js";
 
 const SIZE = 50;
 const OPEN_UP_TO = 12;
@@ -31,7 +32,7 @@ export const CallRow = ({ call, chosen }) => html`
     <span class="clipped grow ${call.state === "failed" ? "bad" : "muted"}">${call.note}</span>
     ${call.tries > 1 && html`<span class="tag">${call.tries} tries</span>`}
     <span class="muted cost">${cost(call.usage)}</span>
-    <span class="muted time">${duration(call.seconds)}</span>
+    <span class="muted time">${callTime(call)}</span>
   </a>
 `;
 
