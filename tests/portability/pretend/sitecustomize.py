@@ -56,7 +56,8 @@ if PRETENDED == "win32":
     import psutil  # noqa: F401 (it has a half for each system, and this one needs what is about to go)
 
     socket.socketpair = partial(socket.socketpair, socket.AF_UNIX)
-    subprocess.Popen.kill = lambda self, number=signal.SIGKILL: self.send_signal(number)
+    for process in subprocess.Popen, asyncio.base_subprocess.BaseSubprocessTransport:
+        process.kill = lambda self, number=signal.SIGKILL: self.send_signal(number)
     for name in "add_signal_handler", "add_reader", "add_writer":
         setattr(asyncio.SelectorEventLoop, name, not_implemented)
     sys.modules.update(dict.fromkeys(UNIX_MODULES.split()))
