@@ -10,6 +10,7 @@ from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
+from durable.agents.backends.endings import bad_ending
 from durable.agents.backends.prices import tariff
 from durable.agents.backends.providers import Provider
 from durable.agents.backends.translation import reply_of
@@ -52,11 +53,13 @@ class OwnModel(Provider):
                 self._result = await self._request()
         except Exception as error:
             if isinstance(error, ModelAPIError) and self._handles_faults:
-                raise self._classified(error) from None
+                raise self._classified(error, request) from None
             self._error = error  # the Agent's hooks go by its class, which `send` would not keep
             return Reply("")
         response: ModelResponse = getattr(self._result, "response", self._result)
         if not self.priced and response.model_name:  # one of several models has answered
             self._tariff = tariff(response.model_name, response.provider_name or "", response.provider_url)
         self._charge(response, request, reply := reply_of(response, request))
+        if self._handles_faults and response.state == "complete" and bad_ending(response):
+            raise self._broken_off(response)
         return reply

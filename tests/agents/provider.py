@@ -26,6 +26,21 @@ class Say:
     thinking: str = ""
     midway: object = None
     """Awaited between the two halves of the text."""
+    finish: str | None = None
+    """The server's own word for how the answer ended."""
+    after: str = "end"
+    """Or "hang up" or "hold": what follows the last event, in place of the last HTTP chunk."""
+    running_usage: bool = False
+    """Each chunk of a chat completion has the usage so far."""
+    content_type: str = "text/event-stream"
+
+
+@dataclass
+class Page:
+    """An answer from something that is no model."""
+
+    body: str
+    content_type: str = "text/html"
 
 
 @dataclass
@@ -94,10 +109,10 @@ def echo(asked):
 
 
 class Provider:
-    """`script` takes an `Asked` and gives a `Say`, a `Fail`, text, or the data that a schema asks for."""
+    """`script` takes an `Asked` and gives a `Say`, a `Fail`, a `Page`, text, or the data that a schema asks for."""
 
-    def __init__(self, script=echo, latency=0.0):
-        self.script, self.latency = script, latency
+    def __init__(self, script=echo, latency=0.0, tls=None):
+        self.script, self.latency, self._tls = script, latency, tls
         self.requests = []
         self.in_flight = self.most_in_flight = 0
         self._handlers = []  # asyncio holds tasks weakly, and one that never answers would be collected
@@ -133,8 +148,8 @@ class Provider:
 
     async def _serve(self):
         self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
-        server = await asyncio.start_server(self._connection, "127.0.0.1", 0, backlog=1024)
-        self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        server = await asyncio.start_server(self._connection, "127.0.0.1", 0, backlog=1024, ssl=self._tls)
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         self._ready.set()
         await self._closing.wait()
         server.close()
@@ -165,6 +180,8 @@ class Provider:
             self.in_flight -= 1
         if isinstance(answer, Fail):
             return _send_json(writer, answer.status, _error(asked, answer), answer.headers)
+        if isinstance(answer, Page):
+            return _send(writer, 200, answer.body.encode(), {"content-type": answer.content_type})
         if not isinstance(answer, Say):
             text = answer if isinstance(answer, str) else json.dumps(answer)
             answer = Say(calls=[("final_result", text)]) if "final_result" in asked.tools else Say(text)
@@ -175,7 +192,10 @@ class Provider:
 
 
 def _send_json(writer, status, value, headers):
-    data = json.dumps(value).encode()
+    _send(writer, status, json.dumps(value).encode(), headers)
+
+
+def _send(writer, status, data, headers):
     headers = {"content-type": "application/json", "content-length": len(data), **headers}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     writer.write(f"HTTP/1.1 {status} Status\r\n{head}\r\n".encode() + data)
@@ -185,7 +205,8 @@ _MIDWAY = object()
 
 
 async def _stream(writer, events, say):
-    out = [b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"]
+    head = f"HTTP/1.1 200 OK\r\ncontent-type: {say.content_type}\r\ntransfer-encoding: chunked\r\n\r\n"
+    out = [head.encode()]
     for event in events:
         if event is not _MIDWAY:
             name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
@@ -200,7 +221,11 @@ async def _stream(writer, events, say):
             writer.write(b"".join(out))
             out.clear()
             await say.midway()
-    writer.write(b"".join([*out, b"0\r\n\r\n"]))
+    writer.write(b"".join([*out, b"0\r\n\r\n" if say.after == "end" else b""]))
+    if say.after == "hang up":
+        raise ConnectionError
+    if say.after == "hold":
+        await asyncio.Event().wait()
 
 
 def _error(asked, fail):
@@ -241,7 +266,7 @@ def _chat(asked, say):
         return {**head, "object": "chat.completion.chunk", "choices": [choice]}
 
     slot = "refusal" if say.stop == "refusal" else "content"
-    finish = "length" if say.stop == "length" else "tool_calls" if say.calls else "stop"
+    finish = say.finish or ("length" if say.stop == "length" else "tool_calls" if say.calls else "stop")
     calls = [
         {"id": id, "type": "function", "function": {"name": name, "arguments": args}}
         for id, name, args in _calls(say)
@@ -259,6 +284,9 @@ def _chat(asked, say):
             "completion_tokens": say.tokens[1],
             "total_tokens": sum(say.tokens),
         }
+        if say.running_usage:
+            so_far = {**usage, "completion_tokens": 1, "total_tokens": say.tokens[0] + 1}
+            events = [e if e is _MIDWAY else {**e, "usage": so_far} for e in events]
         events.append({**chunk({}), "choices": [], "usage": usage})
     message = {"role": "assistant", "content": None, slot: say.text, "tool_calls": calls or None}
     choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -267,7 +295,7 @@ def _chat(asked, say):
 
 def _anthropic(asked, say):
     sent, received = say.tokens or (0, 0)
-    stop = {"length": "max_tokens", "refusal": "refusal"}.get(
+    stop = say.finish or {"length": "max_tokens", "refusal": "refusal"}.get(
         say.stop, "tool_use" if say.calls else "end_turn"
     )
     head = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "model": asked.body["model"]}
@@ -359,6 +387,8 @@ def _responses(asked, say):
     whole = {**head, "status": "completed", "output": output, "usage": usage}
     if say.stop == "length":
         whole |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    if say.finish:
+        whole |= {"status": "incomplete", "incomplete_details": {"reason": say.finish}}
     events.append({"type": f"response.{whole['status']}", "response": whole})
     return whole, [e if e is _MIDWAY else {**e, "sequence_number": number} for number, e in enumerate(events)]
 

@@ -90,6 +90,24 @@ async def test_a_connection_that_breaks_is_not_one_that_was_never_made(answer):
             await client.post(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", content=b"body")
 
 
+async def test_what_came_before_a_break_reaches_a_reader_that_is_behind():
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n5\r\nwhole\r\n")
+        writer.close()
+
+    async with (
+        await asyncio.start_server(serve, "127.0.0.1", 0) as server,
+        httpx2.AsyncClient(transport=Transport()) as client,
+        client.stream("GET", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}") as response,
+    ):
+        await asyncio.sleep(0.05)
+        body = response.aiter_bytes()
+        assert await anext(body) == b"whole"
+        with pytest.raises(httpx2.ReadError):
+            await anext(body)
+
+
 async def test_a_certificate_is_checked(monkeypatch):
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", "key", "-out", "cert"], check=True, capture_output=True)

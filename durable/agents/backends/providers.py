@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import anyio.to_thread
+import httpx2
 from pydantic_ai import exceptions as faults
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent
@@ -15,12 +17,15 @@ from pydantic_ai.usage import RequestUsage
 
 from durable import PauseRun, Usage, current_call
 from durable.agents.backends.clients import model_for
+from durable.agents.backends.endings import bad_ending, is_cut_off
 from durable.agents.backends.prices import Tariff
+from durable.agents.backends.responses import NotTheApi
 from durable.agents.backends.stagger import Stagger
 from durable.agents.backends.translation import messages_of, parameters_of, reply_of
 from durable.agents.backends.usage import Advance, estimate
 from durable.agents.errors import EmptyAnswer, ProviderError, RateLimited, Unavailable, Unreachable
 from durable.agents.messages import Reply, Request
+from durable.agents.secrets import scrub
 
 _SHOWN = 200
 
@@ -58,11 +63,15 @@ class Provider:
                             reply = reply_of(response, request)
                             advance.take_back()
                             self._charge(response, request, reply)
-        except faults.ModelAPIError as error:
-            raise self._classified(error) from None
-        if _is_cut_off(response):
-            raise Unavailable(f"{self.name}: the answer broke off before its end")
+        except (faults.ModelAPIError, NotTheApi) as error:
+            raise self._classified(error, request) from None
+        if is_cut_off(response):
+            raise self._broken_off(response)
         return reply
+
+    def _broken_off(self, response: ModelResponse) -> Unavailable:
+        how = f"with the finish reason {word!r}" if (word := bad_ending(response)) else "before its end"
+        return Unavailable(f"{self.name}: the answer broke off {how}")
 
     @contextmanager
     def _input_in_advance(self, request: Request) -> Iterator[Advance]:
@@ -88,9 +97,16 @@ class Provider:
             usage.input_tokens, usage.output_tokens = estimate(request, reply)
         current_call().charge(Usage(usage.input_tokens, usage.output_tokens, self._tariff.usd(usage)))
 
-    def _classified(self, error: faults.ModelAPIError) -> Exception:
+    def _classified(self, error: Exception, request: Request) -> Exception:
+        def brief(cause: BaseException, length: int) -> str:
+            return scrub(str(cause), request.settings)[:length]  # half a key would no longer be found
+
+        if stranger := _cause(error, NotTheApi):
+            return PauseRun(
+                f"{self.name}: check the base URL. {self.model.base_url} sent {brief(stranger, 400)}"
+            )
         status = getattr(error, "status_code", 0)
-        told = f"{self.name}: {str(error)[:1000]}"
+        told = f"{self.name}: {brief(error, 1000)}"
         if isinstance(error, faults.ModelQuotaExceededError) or status == 402:
             return PauseRun(f"the quota is spent. Resume when there is more. {told}")
         if isinstance(error, faults.ModelAuthenticationError) or status == 401:
@@ -106,17 +122,29 @@ class Provider:
         ):
             return ProviderError(told)
         if isinstance(error, faults.ModelConnectionError) and error.phase == "connect":
-            return Unreachable(f"{self.name}: cannot connect to {self.model.base_url}")
+            why = brief(_cause(error, ssl.SSLError) or _cause(error, httpx2.TransportError) or error, 400)
+            if _cause(error, ssl.SSLCertVerificationError):
+                why += ". To trust a private authority, set SSL_CERT_FILE to its certificate."
+            return Unreachable(f"{self.name}: cannot connect to {self.model.base_url}: {why or 'no answer'}")
         return Unavailable(told, _retry_after(error))
 
 
+def _cause(error: BaseException | None, kind: type[Exception]) -> BaseException | None:
+    """The SDKs wrap whatever is raised beneath them."""
+    while error and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error
+
+
 def _may_be_billed(error: BaseException) -> bool:
+    if _cause(error, NotTheApi):
+        return False
     if isinstance(error, faults.ModelConnectionError):
         return error.phase not in ("pool", "connect")
     return isinstance(error, TimeoutError | faults.ModelRequestTimeout)
 
 
-def _retry_after(error: faults.ModelAPIError) -> float | None:
+def _retry_after(error: Any) -> float | None:
     with suppress(
         KeyError, TypeError, ValueError
     ):  # pydantic-ai reads whole seconds and dates, but not "0.5"
@@ -135,15 +163,6 @@ async def _show(stream: StreamedResponse) -> None:
             continue
         if isinstance(piece, str):
             progress(tail := (tail + piece)[-_SHOWN:])
-
-
-def _is_cut_off(response: ModelResponse) -> bool:
-    if response.state != "complete" or response.finish_reason == "error":
-        return True
-    if {"finish_reason", "refusal"} & (response.provider_details or {}).keys():
-        return False
-    # pydantic-ai says "stop" for a stream of OpenAI's format that just ends. A whole one ends with its usage.
-    return response.finish_reason is None or response.usage.unmeasured_requests > 0
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from durable.agents.backends.endings import ending
 from durable.agents.messages import Attachment, Message, Reply, Request, ToolCall
 
 _ANSWER_TOOL = "final_result"
@@ -78,18 +79,27 @@ def _response(message: Message) -> theirs.ModelMessage:
 
 
 def reply_of(response: theirs.ModelResponse, request: Request) -> Reply:
-    text = response.text or ""
-    if response.finish_reason == "content_filter":
-        return Reply(str((response.provider_details or {}).get("refusal") or text), stop="refused")
+    for part in response.parts:
+        field = "args" if isinstance(part, theirs.ToolCallPart) else "content"
+        if isinstance(value := getattr(part, field, None), str) and not value.isascii():
+            setattr(part, field, _mended(value))
+    text, end = response.text or "", ending(response)
+    if end == "content_filter":
+        return Reply(_mended(str((response.provider_details or {}).get("refusal") or text)), stop="refused")
     calls = [ToolCall(part.tool_call_id, part.tool_name, _arguments(part)) for part in response.tool_calls]
     answers = [call for call in calls if call.name == _ANSWER_TOOL] if request.schema else []
     # An answer that comes with tool calls was made without their results.
     calls = [call for call in calls if call not in answers]
     if answers and not calls:
         text = answers[0].arguments
-    if response.finish_reason == "length":
+    if end == "length":
         return Reply(text, stop="truncated")
     return Reply(text, tuple(calls), state="" if answers else _state(response))
+
+
+def _mended(text: str) -> str:
+    """A server that counts in UTF-16 may send the halves of a character in two chunks."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _arguments(part: theirs.ToolCallPart) -> str:

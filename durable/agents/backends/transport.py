@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from io import BytesIO
 
 import aiohttp
@@ -83,6 +84,10 @@ class _Body(httpx2.AsyncByteStream):
             while data := await self._response.content.readany():
                 yield data
         except _KNOWN as error:
+            # aiohttp tells of a break before it hands over what came earlier, which may be a whole answer.
+            with suppress(TimeoutError):
+                if data := self._response.content._read_nowait(-1):
+                    yield data
             raise _translated(error) from error
 
     async def aclose(self) -> None:
