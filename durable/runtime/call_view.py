@@ -186,7 +186,7 @@ class CallView:
             return f"{error.type_name}: {error.message}"
         if entry.end and entry.end.origin is not None:
             return "copied from an earlier result"
-        if entry.end and entry.end.is_given and self.kind in BODIES:
+        if entry.end and entry.end.is_given and self.kind in BODIES and not self.replies:
             return "its result was given by hand"
         if self.kind == "spawn" and entry.succeeded:
             return f"run {self.result}"
