@@ -455,3 +455,8 @@ def test_a_version_that_lacks_a_private_hook_is_refused(monkeypatch):
     monkeypatch.delattr("pydantic_ai.durable_exec.BaseDurabilityCapability._model_request_dispatch_scope")
     with pytest.raises(ImportError, match=r"durable-journal\[pydantic-ai\]"):
         runpy.run_path(capability_private.__file__)
+
+
+async def test_half_an_answer_with_a_bad_finish_is_asked_for_again(provider):
+    provider.answers(Say("The answer is", finish="abort"), "whole")
+    assert await ask(make(MODELS["responses"])) == "whole"
