@@ -220,6 +220,12 @@ class Oracle:
             if asked[question] == copies and ran > max(copies - len(owed), 0):
                 self.fault("needless", f"{question.step} ran {ran} times, though it had given {owed}")
 
+    def passed_over(self, received):
+        """An attempt that made calls has succeeded. What it did without no longer counts, as after an edit."""
+        used = {answer for _, answer in received}
+        for answers in self._owed.values():
+            answers &= used
+
     # What the workflow gets.
 
     def received(self, question, answer):

@@ -100,6 +100,8 @@ class Story:
             elif end.status == "success":
                 self._finished = process.received
                 self.oracle.succeeded(process.received)
+                if _went_live(process):
+                    self.oracle.passed_over(process.received)
                 self._check_replays()
                 return
             elif end.status == "paused":
