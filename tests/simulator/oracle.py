@@ -226,6 +226,10 @@ class Oracle:
         for answers in self._owed.values():
             answers &= used
 
+    def cleaned_up(self):
+        """An old failure has come to matter, and clean-up ran before it was known that nothing handles it."""
+        self._inherited = {}
+
     # What the workflow gets.
 
     def received(self, question, answer):

@@ -107,6 +107,8 @@ class Story:
             elif end.status == "paused":
                 if _went_live(process):
                     self.oracle.keep_lapsed()
+                    if "clean-up ran" in end.reason:
+                        self.oracle.cleaned_up()
                     controls = Controls()
                 controls = answer_pause(
                     end.reason, replace(controls, strict=False), machine.history(), self._world, rng
