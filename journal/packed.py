@@ -10,7 +10,7 @@ import msgspec
 
 from journal.records import Begin, End, Record, Start
 
-PACKED_FROM = 100_000
+PACKED_FROM = 300_000
 """The number of records from which that is worth its time."""
 
 _BLOCK = 64

@@ -155,7 +155,9 @@ class Driver:
                 await asyncio.shield(share.family.watch())
             while not isinstance(self._conclusion, Conclusion):
                 self._count_in(share)
-                self._connection.mailroom.attach(self.id, self._postbag.latest, self._on_letters)
+                self._connection.mailroom.attach(
+                    self.id, self._postbag.latest, self._on_letters, self._scribe.make_sure
+                )
                 await self._prepare()
                 if self.confirm and not self.attempt.obstacle:
                     await self.confirm(self.attempt)

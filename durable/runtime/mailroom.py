@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import Context
 
 from durable.runtime.tasks import start_task
@@ -20,6 +20,8 @@ class Mailbox:
     def __init__(self) -> None:
         self.read = 0
         self.receiver: Callable[[list[Letter] | JournalError], None] | None = None
+        self.make_sure: Callable[[], Awaitable[None]] | None = None
+        """That the run is still ours."""
         self.is_rung = self.is_fetching = False
 
 
@@ -42,9 +44,15 @@ class Mailroom:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    def attach(self, id: str, read: int, receiver: Callable[[list[Letter] | JournalError], None]) -> None:
+    def attach(
+        self,
+        id: str,
+        read: int,
+        receiver: Callable[[list[Letter] | JournalError], None],
+        make_sure: Callable[[], Awaitable[None]],
+    ) -> None:
         box = self.boxes[id]
-        box.read, box.receiver = read, receiver
+        box.read, box.receiver, box.make_sure = read, receiver, make_sure
         if box.is_rung:
             self.ring(id)
 
@@ -81,8 +89,15 @@ class Mailroom:
             box.is_fetching = False
 
     async def _poll(self, owner: str) -> None:
+        known_term = self._store.term()
         while True:
             await asyncio.sleep(POLL_INTERVAL)
+            # After a lapse, a run that only waits may have been taken. No write would show that, and no letter come.
+            if (term := self._store.term()) not in (None, known_term):
+                known_term = term
+                for held in list(self.boxes.values()):
+                    if held.make_sure:
+                        await held.make_sure()
             try:
                 unread = await self._store.unread(owner) if self.boxes else []
             except JournalError:

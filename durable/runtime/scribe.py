@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from durable.replay.history import History
 from durable.runtime.connection import Connection
@@ -70,6 +71,11 @@ class Scribe(Appender):
                 self._on_disk.set_exception(self.error)
             elif self.synced == len(self._history.records):
                 self._on_disk.set_result(None)
+
+    async def make_sure(self) -> None:
+        if self.is_resting and not self._history.ending:
+            with suppress(Exception):  # `on_commit` has heard of it
+                await self.until_sure()
 
     async def until_on_disk(self) -> None:
         if self.error:

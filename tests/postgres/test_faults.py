@@ -192,6 +192,31 @@ async def test_a_frozen_owner_loses_its_run_with_its_lease_and_begins_nothing_wh
     assert ran() == ["first", "second", "second", "third"]
 
 
+async def test_an_owner_that_only_waits_learns_when_it_thaws_that_its_run_was_taken(
+    project, cluster, schema, monkeypatch
+):
+    monkeypatch.setenv("DURABLE_JOURNAL", cluster.url(schema, lease=1))
+    source = "async def main():\n    await step('first')\n    return await durable.receive('word')\n"
+    frozen, same = (
+        project.spawn(script(project, source)),
+        project.load(source, step=step, durable=durable).main,
+    )
+    await begun("first")
+    async with durable.Runtime() as runtime:
+        store = runtime.connection.store
+
+        async def is_waiting():
+            return (await store.row("r")).status == "waiting"
+
+        await until(is_waiting)
+        frozen.send_signal(signal.SIGSTOP)
+        await until(store.recover)
+        await (await runtime.get("r")).send("word", 7)
+    assert await run(same) == 7
+    frozen.send_signal(signal.SIGCONT)
+    assert "RunBusy: run 'r' was taken" in frozen.communicate(timeout=PATIENCE)[1]
+
+
 async def test_an_owner_that_stalls_between_a_commit_and_its_call_does_not_begin_it(proxy, flaky, url):
     stalled, thawed = threading.Event(), threading.Event()
 

@@ -95,6 +95,10 @@ class Story:
             if self.oracle.faults:
                 return
             if end is None:
+                if any(
+                    q.step.fails == "unhandled" and self._world.works[a].failed for q, a in process.received
+                ):
+                    self.oracle.keep_lapsed()  # as when the run gets to end on that failure
                 if process.synced > process.first and _went_live(process):
                     controls = Controls(strict=self._sometimes("strict", 0.5))
             elif end.status == "success":
