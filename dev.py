@@ -19,11 +19,14 @@ MYPY = [["mypy"], ["mypy", "--platform=win32", "--cache-dir=.mypy_cache/win32"]]
 # The extras that a job needs, and its commands.
 JOBS = {
     "demo": ("", [["python", "examples/demo.py"]]),
-    "test": ("[test]", [["python", "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "8"]]),
-    "lint": ("[test,lint]", [["ruff", "check"], ["ruff", "format", "--check"], *MYPY, ["lint-imports"]]),
+    "test": ("[test,conformance]", [["python", "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "8"]]),
+    "lint": (
+        "[test,conformance,lint]",
+        [["ruff", "check"], ["ruff", "format", "--check"], *MYPY, ["lint-imports"]],
+    ),
     "bench": ("[agents]", [["python", "benchmarks/speed.py"]]),
 }
-TOOL_EXTRAS = {"test", "lint"}
+TOOL_EXTRAS = {"test", "conformance", "lint"}
 
 
 def run(environment: Path, program: str, *arguments: str | Path) -> None:
@@ -51,7 +54,7 @@ def install_apart(environment: Path, extras: str, python: str, lowest: bool) -> 
         run(
             HOME, "uv", "pip", "compile", *there, "--resolution=lowest-direct", *chosen, PROJECT, "-o", floors
         )
-        pins = "--constraint", floors
+        pins, extras = ("--constraint", floors), extras.replace(",conformance", "")
     run(HOME, "uv", "pip", "install", *there, *pins, "-e", f".{extras}")
 
 

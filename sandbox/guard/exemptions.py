@@ -42,7 +42,11 @@ class unguarded:
 
     def __enter__(self) -> None:
         self.is_open = True
-        self._token = _blocks.set((self, *_blocks.get()))
+        if (outer := _blocks.get(None)) is None:
+            # So that `reset` removes nothing. On Python 3.11, a finalizer that read it meanwhile would leave a
+            # freed value in its cache.
+            _blocks.set(outer := ())
+        self._token = _blocks.set((self, *outer))
 
     def __exit__(self, *exc_info: object) -> None:
         self.is_open = False

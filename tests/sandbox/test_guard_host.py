@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -255,3 +256,26 @@ def test_a_finalizer_works_while_the_interpreter_shuts_down(run, tmp_path):
     """
     run(source)
     assert not (tmp_path / "scratch").exists()
+
+
+def test_a_finalizer_that_runs_while_a_block_ends_leaves_the_guard_whole(project):
+    """Python 3.11 collects in the middle of a change of context, and keeps a freed value that is read then."""
+    source = """
+        import contextvars, gc
+        from sandbox import unguarded
+        from sandbox.guard.exemptions import _blocks
+
+        def block():
+            contextvars.ContextVar("other").set(0)
+            with unguarded():
+                gc.set_threshold(1)
+                hoard = [[] for _ in range(number)]
+            gc.set_threshold(700)
+            assert _blocks.get() == ()
+
+        gc.callbacks.append(lambda *_: _blocks.get())
+        for number in range(20):
+            contextvars.Context().run(block)
+        print("whole")
+    """
+    assert project.python("-c", textwrap.dedent(source)).stdout == "whole\n"

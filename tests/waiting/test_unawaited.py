@@ -11,6 +11,13 @@ from tests.runtime.kit import Broken, pay, ran, run, step
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 
 
+@pytest.fixture(autouse=True)
+def own_warnings():
+    """What a failure's traceback still holds must not warn in a later test."""
+    yield
+    gc.collect()
+
+
 async def at_once():
     return 1
 
