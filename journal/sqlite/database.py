@@ -15,7 +15,7 @@ import aiosqlite
 from journal.errors import JournalError, NoJournal, too_new
 from journal.sqlite import statements as sql
 from journal.sqlite.errors import FAULTS, explain, read_only
-from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network
+from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network, size_of
 from journal.sqlite.folding import fold_log
 from journal.sqlite.leftovers import has_commit
 from journal.sqlite.pins import JournalPins
@@ -23,6 +23,7 @@ from journal.sqlite.pins import JournalPins
 BUSY_SECONDS = 30.0
 _COMMITS_A_LOG = 200
 """A short log is written over in place, which syncs faster than one that grows."""
+_MEASURE_AFTER = 64
 _OLDEST_SQLITE = 3, 35  # for RETURNING
 _WRITING, _BESIDE_WRITERS = "mode=rw", "mode=ro&readonly_shm=1"
 _WITHOUT_LOCKS = f"mode=ro&vfs={'win32' if sys.platform == 'win32' else 'unix'}-none"
@@ -45,6 +46,7 @@ class Database:
         self.takes_locks = options in (_WRITING, _BESIDE_WRITERS)
         self._pins = pins
         self._commits = 0
+        self._unmeasured = _MEASURE_AFTER
 
     @classmethod
     async def open(
@@ -102,10 +104,16 @@ class Database:
         fetched.clear()  # the connection's thread holds it until the next statement, and it may be a whole run
         return rows
 
-    async def committed(self) -> None:
-        """Raises JournalError if the commit went into a file that is no longer the journal."""
+    async def committed(self, pages: int) -> None:
+        """`pages` is a rough count. Raises JournalError if they went into a file that is no longer the journal."""
+        self.files.check()
         self._commits += 1
-        if self.files.check() > sql.LOG_BYTES or self._commits >= _COMMITS_A_LOG:
+        self._unmeasured += pages
+        is_due = self._commits >= _COMMITS_A_LOG
+        if self._unmeasured >= _MEASURE_AFTER:  # not each time, for the reason in `OpenFiles.check`
+            self._unmeasured = 0
+            is_due |= size_of(beside(self.path, "wal")) > sql.LOG_BYTES
+        if is_due:
             await self.fold_log()
 
     async def fold_log(self) -> None:

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from journal.errors import JournalError, NoJournal
 from journal.sqlite.errors import explain, not_a_database, read_only
 from journal.store import DEFAULT_FOLDER
 
+_FINE_GRAIN, _COARSE_GRAIN = 0.03, 3.0
 _MOUNTS = "/proc/self/mountinfo"
 _NETWORKED = {"nfs", "nfs4", "cifs", "smb3", "afs", "ceph", "lustre", "gpfs", "fuse.sshfs", "fuse.glusterfs"}
 
@@ -83,14 +85,25 @@ class OpenFiles:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._folder = str(path.parent)
+        self._settled: object = None
         self._known = {name: _stat(name) for name in (str(path), f"{path}-wal")}
 
     def is_displaced(self) -> bool:
         return not _is_same(self._known[str(self._path)], _stat(str(self._path)))
 
-    def check(self) -> int:
-        """Gives the size of the log."""
-        found = None
+    def check(self) -> None:
+        # Once a file's times have been asked for, Linux updates them on the next write, which makes its sync a
+        # third slower. No file can come or go without a change of its folder, so that is asked first.
+        folder = _stat(self._folder)
+        state = folder and (folder.st_dev, folder.st_ino, folder.st_mtime_ns, folder.st_ctime_ns)
+        if state and state == self._settled:
+            return
+        is_settled = folder and _is_settled(folder)
+        self._check_files()
+        self._settled = state if is_settled else None
+
+    def _check_files(self) -> None:
         for name, known in self._known.items():
             if known and not _is_same(known, found := _stat(name)):
                 raise JournalError(
@@ -98,7 +111,12 @@ class OpenFiles:
                     "nothing more can be recorded. If a run cleans its own folder, as `git clean -fdx` does, keep "
                     "the journal elsewhere with --journal or DURABLE_JOURNAL."
                 )
-        return found.st_size if found else 0
+
+
+def _is_settled(folder: os.stat_result) -> bool:
+    """Whether its last change is so long ago that another would show, however coarse the file system's clock."""
+    grain = _FINE_GRAIN if folder.st_mtime_ns % 10**9 else _COARSE_GRAIN
+    return time.time() - max(folder.st_mtime, folder.st_ctime) > grain
 
 
 def _stat(name: str) -> os.stat_result | None:

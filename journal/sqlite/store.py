@@ -23,6 +23,7 @@ from journal.sqlite.files import beside
 from journal.sqlite.owners import Owners
 from journal.store import Append, Claimed, Loaded, Posted, QuotaState, RunRow, WholeRun, to_ring
 
+_PAGE = 4096
 _ROWS_PER_STATEMENT = 32_766 // sql.APPEND_WIDTH
 _NO_ROW = (None,) * (sql.APPEND_WIDTH - 4)
 
@@ -93,7 +94,7 @@ class SqliteStore:
         except FAULTS as error:
             self._files.check()
             raise explain(error, self.path) from None
-        await self._database.committed()
+        await self._database.committed(sum([1 + len(row[3]) // _PAGE for row in rows]))
         if not frames_only and (runs := to_ring(appends)):
             self._bells.ring(runs)
 
@@ -171,7 +172,7 @@ class SqliteStore:
         except JournalError:
             await self._refuse_moved([run])
             raise
-        await self._database.committed()
+        await self._database.committed(1 + len(letter.value or b"") // _PAGE)
         if not posted:
             return None
         self._bells.ring([run])

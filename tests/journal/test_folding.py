@@ -1,10 +1,11 @@
+import asyncio
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from journal import open_store
+from journal import JournalError, open_store
 from journal.records import Blob
 from journal.sqlite import folding
 from journal.sqlite.statements import LOG_BYTES
@@ -38,3 +39,13 @@ async def test_the_log_is_not_folded_while_another_connection_could_commit(store
         other.rollback()
         await store.compact()
         assert FILE.stat().st_size > 2**20
+
+
+async def test_a_log_that_is_replaced_long_after_the_last_look_is_noticed_at_the_next_commit(store):
+    await asyncio.sleep(0.05)
+    for position in range(2):
+        await store.write([Append("r", position, [Blob(b"", b"")], None)])
+    LOG.unlink()
+    LOG.touch()
+    with pytest.raises(JournalError, match="was replaced"):
+        await store.write([Append("r", 2, [Blob(b"", b"")], None)])
