@@ -18,7 +18,7 @@ from durable.api.signatures import innermost
 from durable.replay.calls import MODELS, Place
 from durable.replay.passes import current_pass
 from durable.replay.stacks import caller
-from durable.replay.uses import use_of_call
+from durable.replay.uses import call_site
 from journal.records import Effect
 from sandbox import unguarded
 
@@ -66,10 +66,11 @@ class Activity(Generic[P, R]):
         return self._body.ignore
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
-        coroutine: Any = self._call(self._receiver + args, kwargs, caller())
+        place, use = call_site(sys._getframe(1))
+        coroutine: Any = self._call(self._receiver + args, kwargs, place or caller())
         coroutine.__qualname__ = self._body.name  # for "was never awaited"
-        if use_of_call(frame := sys._getframe(1)) == "wasted" and (this := current_pass()):
-            this.unawaited.made(coroutine, frame, is_question=False)
+        if use == "wasted" and (this := current_pass()):
+            this.unawaited.made(coroutine, sys._getframe(1), is_question=False)
         return coroutine  # type: ignore[no-any-return]
 
     async def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], place: Place | None) -> R:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from durable.replay.calls import BODIES, TIMERS, Call, Place
 from durable.replay.describe import located
 from durable.replay.stacks import is_machinery, users_frame
-from durable.replay.uses import TESTS, may_catch, use_of_call
+from durable.replay.uses import TESTS, call_site, may_catch
 from sandbox import STRAND, Loop, Strand
 
 if TYPE_CHECKING:
@@ -37,9 +37,7 @@ class Unawaited:
 
     def made(self, coroutine: CoroutineType[Any, Any, Any], frame: FrameType, *, is_question: bool) -> None:
         """`frame` has called for it. A question guards what follows, so it must be put before another call starts."""
-        if is_machinery(frame.f_code.co_filename):
-            return
-        place, use = (frame.f_code.co_filename, frame.f_lineno), use_of_call(frame)
+        place, use = call_site(frame)
         if is_question and use != "handed on":
             self._questions[coroutine] = place
         elif use == "wasted":
