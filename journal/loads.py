@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import Context
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 _RUNS_A_STATEMENT = 50
+_WITHOUT_ID = itemgetter(1, 2, 3)
 _Rows: TypeAlias = list[tuple[Any, ...]]
 _Askers: TypeAlias = list[tuple[str, asyncio.Future[_Rows]]]
 
@@ -33,8 +36,8 @@ class Loads:
         self._next = None
         found: dict[str, _Rows] = {run: [] for run, _ in askers}
         try:
-            for run, kind, number, data in await self._fetch(list(found)):
-                found[run].append((kind, number, data))
+            for run, rows in groupby(await self._fetch(list(found)), itemgetter(0)):
+                found[run] += map(_WITHOUT_ID, rows)
             for run, answer in askers:
                 if not answer.done():
                     answer.set_result(found[run])

@@ -16,7 +16,7 @@ from durable.api.retry import Retry, check_number
 from durable.api.scopes import NEAR, as_text, scope_with
 from durable.api.signatures import innermost
 from durable.replay.calls import MODELS, Place
-from durable.replay.passes import current_pass
+from durable.replay.passes import SCOPE, current_pass
 from durable.replay.stacks import caller
 from durable.replay.uses import call_site
 from journal.records import Effect
@@ -76,7 +76,8 @@ class Activity(Generic[P, R]):
     async def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], place: Place | None) -> R:
         body, result = self._body, None
         if this := current_pass():
-            call = body.call(args, kwargs, place or NEAR.get(), scope_with(self._phase))
+            scope = scope_with(self._phase) if self._phase else SCOPE.get()
+            call = body.call(args, kwargs, place or NEAR.get(), scope)
             call.label = self._label
             result = await this.make(call)
         elif inspect.isawaitable(result := body.fn(*args, **kwargs)):

@@ -20,6 +20,7 @@ from journal import codec
 from journal.records import Effect
 from sandbox import unguarded
 
+_HAS_CLASSES = codec.HEAD[0]
 _STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
@@ -95,7 +96,10 @@ class Body(Action):
             body, args, ignored = body._split(bound)
         call = BodyCall(body, tuple(map(body.signature.encode, body.parameters, args)), place, scope)
         call.values, call.ignored, call.lifespan = args, ignored, LIFESPAN.get()
-        call.source = body.code.given(args, call.arguments)
+        for data in call.arguments:
+            if data[0] == _HAS_CLASSES:
+                call.source = body.code.given(args, call.arguments)
+                break
         return call
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Body, dict[str, Any]]:

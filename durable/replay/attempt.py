@@ -226,9 +226,10 @@ class Attempt:
     def _record_end(self, call: Call, outcome: Outcome, now: float) -> None:
         call.value, history = outcome.value, self.history
         stored = None if outcome.result is None else history.store(outcome.result)
-        end = End(call.recorded.position, now, stored, outcome.failure, outcome.usage, None, outcome.letter)
-        end.is_given = outcome.is_given
-        history.add(end)
+        failure, usage = outcome.failure, outcome.usage
+        history.add(
+            End(call.recorded.position, now, stored, failure, usage, None, outcome.letter, outcome.is_given)
+        )
 
     def _record_cancelled(self, this: Pass, call: Call, now: float) -> None:
         if call in this.out:

@@ -37,6 +37,7 @@ Place = tuple[str, int]
 """A file and a line."""
 
 
+_HEAD = codec.HEAD[0]
 _LARGE = 2**14
 _LARGEST_KEPT = 2**24
 _latest_large: deque[tuple[bytes, bytes]] = deque(maxlen=4)
@@ -64,8 +65,7 @@ def forget_large_values() -> None:
 
 def _in_key(data: bytes) -> bytes:
     """No encoded value starts with these two bytes."""
-    if data[:1] == codec.HEAD:
-        data = codec.identity(data)
+    data = codec.identity(data)
     return data if len(data) < _LARGE else b"\xc1\xff" + value_digest(data)
 
 
@@ -112,7 +112,10 @@ class Action:
 
     def content(self, arguments: Sequence[bytes]) -> bytes:
         """The half of a key that says what is called. Encoded values end by themselves, so they can be joined."""
-        return digest(self._prefix + b"".join(map(_in_key, arguments)))
+        whole = self._prefix
+        for data in arguments:
+            whole += _in_key(data) if len(data) >= _LARGE or data[0] == _HEAD else data
+        return digest(whole)
 
     def is_code_of(self, recorded: Site, call: Call) -> bool:
         return recorded.code == call.code

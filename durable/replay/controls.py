@@ -155,9 +155,8 @@ class Planner(_Judge):
             return self._again[position]
         if position in self._history.fatal:
             return "it failed" if entry.failed else "it timed out"
-        if entry.failed and (
-            controls.retry_failed or position in self.recoded or position in controls.results
-        ):
+        is_retried = controls.retry_failed or position in self.recoded or position in controls.results
+        if is_retried and entry.failed:
             return "it failed"
         if (outcome := self.readings.get(position)) is None:
             return None

@@ -130,7 +130,8 @@ class Matcher:
             self.made_while_handling.append((handling, call))
         elif call.seen in self.failures:
             self.made_on_failure.append((asyncio.current_task(), call))
-        if not (entry and entry.end) or entry.cancelled or self.judge.reopens(entry, call):
+        end = entry and entry.end
+        if not (entry and end and (end.result is not None or end.failure)) or self.judge.reopens(entry, call):
             self.held.append(call)
         elif (
             may_return

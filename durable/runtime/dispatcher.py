@@ -116,7 +116,7 @@ class Dispatcher:
                 break
             if self._waits.stirred and (ended := self._showing_refusals(self._waits.next_ended)):
                 self._end_wait(*ended)
-            elif timer := self._timers.take_due():
+            elif self._timers.heap and (timer := self._timers.take_due()):
                 if isinstance(timer, Wait):
                     self._end_wait(timer, timer.timed_out())
                 else:

@@ -17,26 +17,25 @@ class Timers:
     def __init__(self, clock: Clock, wake: Callable[[], None]) -> None:
         self._clock = clock
         self._wake = wake
-        self._heap: list[tuple[float, int, float, Call]] = []
+        self.heap: list[tuple[float, int, float, Call]] = []
         self._alarm: Alarm | None = None
         self._compact_at = 64
 
     def add(self, call: Call, deadline: float) -> None:
-        heappush(self._heap, (deadline, call.recorded.position, self._clock.stalled, call))
-        if len(self._heap) > self._compact_at:
-            self._heap = [item for item in self._heap if not _is_over(item[-1])]
-            heapify(self._heap)
-            self._compact_at = 2 * len(self._heap) + 64
+        heappush(self.heap, (deadline, call.recorded.position, self._clock.stalled, call))
+        if len(self.heap) > self._compact_at:
+            self.heap = [item for item in self.heap if not _is_over(item[-1])]
+            heapify(self.heap)
+            self._compact_at = 2 * len(self.heap) + 64
 
     @property
     def next_due(self) -> float | None:
         """As of the last `take_due`."""
-        return self._heap[0][0] if self._heap else None
+        return self.heap[0][0] if self.heap else None
 
     def take_due(self) -> Call | None:
         """The next timer to fire. If none is due, it sets the alarm."""
-        if not (heap := self._heap):
-            return None
+        heap = self.heap
         now, stalled_now = self._clock.now(), self._clock.stalled
         while heap and (heap[0][0] <= now or _is_over(heap[0][-1])):
             deadline, position, stalled, call = heappop(heap)
@@ -61,4 +60,4 @@ class Timers:
 
     def clear(self) -> None:
         self._disarm()
-        self._heap.clear()
+        self.heap.clear()
