@@ -21,7 +21,7 @@ from durable.replay.controls import Controls, Settled
 from durable.replay.downfall import Downfall, deadlock, trace_downfall
 from durable.replay.guesses import Restoring, restorable
 from durable.replay.history import Entry
-from durable.replay.obstacles import Obstacle, find_obstacle, misshapen_once, unsure_once
+from durable.replay.obstacles import Obstacle, find_obstacle, kept_from_child, misshapen_once, unsure_once
 from durable.replay.passes import Pass, Setting
 from durable.replay.planning import Planned, plan
 from durable.replay.spares import Spares
@@ -153,12 +153,8 @@ class Attempt:
         if (entry or self._spares) and self._end_unpaid(call, now):
             this.matcher.offer(call)
             return True
-        if (
-            call.action.effect == "once"
-            and self._spares
-            and (done := self._spares.misshapen.get(call.content))
-        ):
-            self.obstacle = Obstacle("paused", misshapen_once(self.history, done))
+        if self._spares and (reason := self._could_repeat(call, self._spares)):
+            self.obstacle = Obstacle("paused", reason)
             return False
         this.out[call] = None
         begins = self._host.may_begin(call)
@@ -169,6 +165,15 @@ class Attempt:
         if begins:
             self._launch(call)
         return False
+
+    def _could_repeat(self, call: Call, spares: Spares) -> str | None:
+        """For a call that is about to run, though the result of a finished once call is still to be used."""
+        if call.action.effect == "once" and (done := spares.misshapen.get(call.content)):
+            return misshapen_once(self.history, done)
+        is_new_child = call.action.kind == "spawn" and not call.entry
+        if is_new_child and not self.controls.yes and (kept := spares.unused_once()):
+            return kept_from_child(self.history, kept, call.action.name)
+        return None
 
     def _supersede_overtaken(self, this: Pass, call: Call, spares: Spares) -> None:
         if overtaken := this.matcher.take_overtaken(call):

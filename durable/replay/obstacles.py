@@ -108,6 +108,13 @@ def misshapen_once(history: History, entry: Entry) -> str:
     )
 
 
+def kept_from_child(history: History, entry: Entry, child: str) -> str:
+    return (
+        f"{describe(history, entry)} runs only once and is kept, but a child run cannot reuse it, and {child} "
+        "is about to start. If that child makes the call, it would run again. Say --yes to start the child."
+    )
+
+
 def _self_made_difference(history: History, planned: Planned) -> Iterator[str]:
     if not planned.judge.differing:
         return
