@@ -26,7 +26,9 @@ async def flow(name):
     return seen
 
 
-async def test_a_log_line_has_its_own_runs_context():
+async def test_a_log_line_has_its_own_runs_context(request):
+    request.addfinalizer(structlog.reset_defaults)  # capturing leaves it configured
+
     async def for_tenant(name):
         structlog.contextvars.bind_contextvars(tenant=name)
         await runtime.run(flow, name)
