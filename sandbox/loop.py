@@ -98,14 +98,18 @@ class Loop(asyncio.AbstractEventLoop):
         return WeakKeyDictionary()
 
     def __enter__(self) -> None:
-        self._outer = asyncio._get_running_loop(), sys.get_asyncgen_hooks(), guard.state.report
+        self._outer = (
+            asyncio._get_running_loop(),
+            sys.get_asyncgen_hooks(),
+            guard.begin_step(self.host.violated),
+        )
         asyncio._set_running_loop(self)
         # With the host's hooks, a dropped generator would run its `finally` outside the workflow.
         sys.set_asyncgen_hooks(None, self._close_generator)
-        guard.state.report = self.host.violated
 
     def __exit__(self, *exc_info: object) -> None:
-        loop, hooks, guard.state.report = self._outer
+        loop, hooks, outer_step = self._outer
+        guard.end_step(outer_step)
         sys.set_asyncgen_hooks(*hooks)
         asyncio._set_running_loop(loop)
 

@@ -45,7 +45,7 @@ class Setting(Struct):
     spoken_for: set[Seat] = field(default_factory=set)
     """Records that an earlier pass gave to a sibling of the task that they belong to."""
     patches: dict[bytes, bool] = field(default_factory=dict)
-    now: Callable[[], float] = time.time
+    now: Callable[[], float] = lambda: time.time()  # the guard would search the heap for the builtin's holder
     tokens_spent: Callable[[], int] | None = None
     """By the run's whole family, if the host knows more than the history."""
 

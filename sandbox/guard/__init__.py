@@ -2,6 +2,7 @@
 
 from sandbox.guard.exemptions import unguarded
 from sandbox.guard.installation import install
-from sandbox.guard.violation import DeterminismError, forbid, state
+from sandbox.guard.steps import begin_step, end_step
+from sandbox.guard.violation import DeterminismError, forbid
 
-__all__ = ["DeterminismError", "forbid", "install", "state", "unguarded"]
+__all__ = ["DeterminismError", "begin_step", "end_step", "forbid", "install", "unguarded"]

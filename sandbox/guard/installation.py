@@ -9,12 +9,7 @@ from sandbox.guard.clocks import guard_datetime
 from sandbox.guard.libraries import adapt_libraries
 from sandbox.guard.rules import FUNCTIONS, METHODS, Rule
 from sandbox.guard.sweep import sweep
-from sandbox.guard.wrappers import (
-    GuardedFunction,
-    GuardedMethod,
-    guard_unseeded_generators,
-    set_class_attribute,
-)
+from sandbox.guard.wrappers import GuardedFunction, guard_methods, guard_unseeded_generators
 
 _lock = threading.Lock()
 _installed = _complete = False
@@ -23,21 +18,23 @@ _pending: list[tuple[ModuleType, str, Rule]] = []
 
 
 def install() -> None:
-    """Arm the guard. It acts only on a thread whose `state.report` is set. Safe to repeat."""
+    """Arm the guard. It acts only on a thread that is in a step. Safe to repeat."""
     global _installed, _complete
     if _complete:
         return  # Without the lock, which a forked child may have inherited in a held state.
     with _lock:
         guarded = []
-        if not _installed:
-            _installed = True
+        is_first, _installed = not _installed, True
+        if is_first:
             _list_functions()
             _guard_methods()
             guard_unseeded_generators()
-            guarded = guard_datetime() + adapt_libraries()
+            guarded = adapt_libraries()
         guarded += _guard_functions()
         if guarded:
             sweep(guarded)
+        if is_first:
+            guard_datetime()  # It binds the clocks itself, and the sweep would search again for their holders.
         _complete = not _pending
 
 
@@ -76,11 +73,5 @@ def _guard_functions() -> list[GuardedFunction]:
 def _guard_methods() -> None:
     for module_name, class_name, names, rule in METHODS:
         owner = getattr(_load(module_name), class_name, None)
-        if not isinstance(owner, type):
-            continue
-        for name in names.split():
-            original = getattr(owner, name, None)
-            if hasattr(original, "__get__"):
-                call = f"{class_name}.{name}".removesuffix(".__init__")
-                label = "os.environ" if class_name == "_Environ" else f"{call}()"
-                set_class_attribute(owner, name, GuardedMethod(original, label, rule))
+        if isinstance(owner, type):
+            guard_methods(owner, names, rule)

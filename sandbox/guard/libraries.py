@@ -1,15 +1,16 @@
-"""Third-party modules that need attention, whether they are imported before the guard or after."""
+"""Modules that need attention, whether they are imported before the guard or after."""
 
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from sandbox.guard.clocks import real_clocks
-from sandbox.guard.rules import RANDOM
-from sandbox.guard.wrappers import GuardedFunction
+from sandbox.guard.rules import RANDOM, THREAD
+from sandbox.guard.wrappers import GuardedFunction, guard_methods
 
 
 def _guard_numpy(module: Any) -> list[GuardedFunction]:
@@ -25,6 +26,12 @@ def _guard_numpy(module: Any) -> list[GuardedFunction]:
     return list(guarded.values())
 
 
+def _guard_thread_pools(module: Any) -> list[GuardedFunction]:
+    """A pool with an idle thread starts none."""
+    guard_methods(module.ThreadPoolExecutor, "submit", THREAD)
+    return []
+
+
 def _protect_time_machine(module: Any) -> list[GuardedFunction]:
     """time-machine writes into the C structure of each clock, and crashes on anything but a builtin."""
     module.patch = real_clocks()(module.patch)
@@ -33,6 +40,7 @@ def _protect_time_machine(module: Any) -> list[GuardedFunction]:
 
 
 _ADAPTERS: dict[str, Callable[[Any], list[GuardedFunction]]] = {
+    "concurrent.futures.thread": _guard_thread_pools,
     "numpy.random": _guard_numpy,
     "_time_machine": _protect_time_machine,
 }
@@ -42,7 +50,7 @@ def adapt_libraries() -> list[GuardedFunction]:
     """Adapt those that are loaded now, and the others as they are imported. Returns the new stand-ins."""
     sys.meta_path.insert(0, _AdaptingFinder())
     loaded = [name for name in _ADAPTERS if sys.modules.get(name)]
-    return [function for name in loaded for function in _ADAPTERS[name](sys.modules[name])]
+    return [function for name in loaded for function in _ADAPTERS[name](import_module(name))]
 
 
 class _AdaptingFinder:

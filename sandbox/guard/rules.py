@@ -67,17 +67,20 @@ FUNCTIONS = [
     ("builtins", "open", FILES._replace(allows=_is_time_zone_file)),
     ("os", "open stat lstat statvfs access listdir scandir readlink mkdir rmdir remove unlink", FILES),
     ("os", "rename replace link symlink chmod chown utime truncate mkfifo", FILES),
-    ("nt", "_path_exists _path_lexists _path_isdir _path_isfile _path_islink", FILES),
     ("_sqlite3", "connect", DATABASE),
     ("socket", "gethostbyname gethostbyname_ex gethostbyaddr getnameinfo", NETWORK),
     ("_socket", "getaddrinfo", NETWORK),
     ("os", "system fork forkpty posix_spawn posix_spawnp execv execve startfile kill killpg", PROCESS),
     ("os", "pipe pipe2", PROCESS),  # subprocess makes its pipes first, and would leak them.
     ("_posixsubprocess", "fork_exec", PROCESS),
-    ("_winapi", "CreateProcess", PROCESS),
     ("_thread", "start_new_thread start_joinable_thread", THREAD),
     ("builtins", "input", INPUT),
 ]
+if "nt" in sys.builtin_module_names:  # An import that fails searches the whole path.
+    FUNCTIONS += [
+        ("nt", "_path_exists _path_lexists _path_isdir _path_isfile _path_islink", FILES),
+        ("_winapi", "CreateProcess", PROCESS),
+    ]
 
 # Module, class, names, rule.
 METHODS = [
@@ -86,7 +89,6 @@ METHODS = [
     ("socket", "socket", "recv recv_into recvfrom recvfrom_into recvmsg", NETWORK),
     ("_sqlite3", "Connection", "cursor execute executemany executescript commit rollback", DATABASE),
     ("_sqlite3", "Cursor", "execute executemany executescript", DATABASE),
-    ("concurrent.futures.thread", "ThreadPoolExecutor", "submit", THREAD),
 ]
 
 # A hit inside one of these modules is told as the call that the user made: uuid4(), not urandom().

@@ -1,26 +1,17 @@
-"""Whether workflow code is running, and what happens when it does something forbidden."""
+"""What happens when workflow code does something forbidden."""
 
 import linecache
 import os
 import sys
-import threading
-from collections.abc import Callable
 from types import FrameType
 
 from sandbox.guard.exemptions import is_exempt, unguarded
 from sandbox.guard.frames import user_frame
+from sandbox.guard.steps import state
 
 
 class DeterminismError(Exception):
     """Workflow code did something that a replay could not repeat."""
-
-
-class _State(threading.local):
-    # Set for as long as workflow code is on this thread's stack.
-    report: Callable[[DeterminismError], None] | None = None
-
-
-state = _State()
 
 
 def forbid(what: str, remedy: str) -> None:

@@ -1,16 +1,19 @@
 """Stand-ins for forbidden functions, which pass for the real thing outside workflow code."""
 
 import gc
+import operator
 import random
 import sys
 from functools import wraps
 from itertools import takewhile
+from types import FunctionType, MethodType
 from typing import Any
 
 from sandbox.guard.exemptions import is_exempt
 from sandbox.guard.frames import is_installed, is_ours, module_of, package_of, step_frames, user_frame
 from sandbox.guard.rules import ENVIRONMENT, FRONTS, MOVE, RANDOM, Rule
-from sandbox.guard.violation import state, violation
+from sandbox.guard.steps import CALL, state
+from sandbox.guard.violation import violation
 
 
 def _as_the_user_sees_it(label: str, rule: Rule) -> tuple[str, Rule]:
@@ -35,23 +38,18 @@ def _as_the_user_sees_it(label: str, rule: Rule) -> tuple[str, Rule]:
 class GuardedFunction:
     """Stands in for a builtin or a bound method. Like them, it does not bind as a class attribute."""
 
-    __slots__ = ("__dict__", "__weakref__", "_label", "_rule", "original")
+    __slots__ = ("__dict__", "__weakref__", "_label", "_rule", "direct", "original")
 
     def __init__(self, original: Any, label: str, rule: Rule) -> None:
-        self.original = original
+        self.original = self.direct = original
         self._label = label
         self._rule = rule
         self.__doc__ = original.__doc__
-        self.__module__ = original.__module__
+        self.__module__ = getattr(original, "__module__", "")
 
-    # A property, so that the original is called straight from the caller's frame: a wrapper's frame
-    # would show in tracebacks, and take the blame for warnings that are filtered by module.
-    # `state` is bound here since finalizers still call when this module's globals are gone.
-    @property
-    def __call__(self, state: Any = state) -> Any:
-        return self.original if state.report is None else self._checked_call
+    __call__: Any = CALL
 
-    def _checked_call(self, /, *args: Any, **kwargs: Any) -> Any:
+    def checked_call(self, /, *args: Any, **kwargs: Any) -> Any:
         harmless = self._rule.allows is not None and self._rule.allows(*args, **kwargs)
         if not harmless and not is_exempt(sys._getframe()):
             label, rule = _as_the_user_sees_it(self._label, self._rule)
@@ -66,7 +64,7 @@ class GuardedFunction:
         return getattr(self.original, name)
 
     def __eq__(self, other: object) -> bool:  # Keeps `os.stat in os.supports_fd` true.
-        return bool(self.original == (other.original if type(other) is GuardedFunction else other))
+        return bool(self.original == (other.original if isinstance(other, GuardedFunction) else other))
 
     def __hash__(self) -> int:
         return hash(self.original)
@@ -81,31 +79,33 @@ class GuardedFunction:
         return self
 
 
-class GuardedMethod:
-    """Stands in for a method in its class."""
+class GuardedMethod(GuardedFunction):
+    """Stands in for a method in its class. mock's autospec, inspect and help() take it for the original."""
 
     def __init__(self, original: Any, label: str, rule: Rule) -> None:
-        self._bind = original.__get__
-        self._label = label
-        self._rule = rule
-        self.__wrapped__ = original
-        self.__doc__ = original.__doc__
-
-    # mock's autospec, inspect and help() read the class's dict, so they meet this object itself.
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self.__wrapped__)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
-
-    def __call__(self, instance: object, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__get__(instance)(*args, **kwargs)
+        super().__init__(original, label, rule)
+        self.direct = MethodType(operator.call, original)  # autospec would find `self` in a signature here
 
     def __get__(self, instance: object, owner: type | None = None, state: Any = state) -> Any:
         if state.report is None or instance is None:
-            return self._bind(instance, owner)
-        return GuardedFunction(self._bind(instance, owner), self._label, self._rule)
+            return self.original.__get__(instance, owner)
+        return MethodType(self, instance)
+
+
+# Binds any callable as a method, with no Python frame. The C API has a name for it, and Python has none.
+_instancemethod: Any = next(kind for kind in object.__subclasses__() if kind.__name__ == "instancemethod")
+
+
+def guard_methods(owner: type, names: str, rule: Rule) -> None:
+    is_environ = rule is ENVIRONMENT
+    for name in names.split():
+        original = getattr(owner, name, None)
+        if hasattr(original, "__get__"):
+            call = f"{owner.__name__}.{name}".removesuffix(".__init__")
+            method = GuardedMethod(original, "os.environ" if is_environ else f"{call}()", rule)
+            # mock's autospec passes `self` to a function alone, and would not see through the quicker binding.
+            is_specced = type(original) is FunctionType and not is_environ
+            set_class_attribute(owner, name, method if is_specced else _instancemethod(method))
 
 
 class GuardedClassMethod:
@@ -148,7 +148,7 @@ def guard_unseeded_generators() -> None:
     seed, setstate = random.Random.seed, random.Random.setstate
 
     def release(generator: random.Random) -> None:
-        for name in draws:
+        for name in draws if "random" in vars(generator) else ():
             if type(vars(generator).get(name)) is GuardedFunction:
                 delattr(generator, name)
 

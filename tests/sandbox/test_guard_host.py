@@ -7,11 +7,13 @@ import pickle
 import random
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from textwrap import dedent
@@ -29,13 +31,13 @@ from sandbox import guard
 
 def caught(code):
     reports = []
-    guard.state.report = reports.append
+    outer = guard.begin_step(reports.append)
     try:
         code()
     except guard.DeterminismError:
         pass
     finally:
-        guard.state.report = None
+        guard.end_step(outer)
     return bool(reports)
 """
 
@@ -90,6 +92,74 @@ def test_a_failing_call_shows_no_frame_of_the_guard(tmp_path):
     assert len(failure.traceback) == 1
 
 
+def python_frames(code):
+    """The names of the guard's functions that run during `code`."""
+    frames = []
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code))
+    try:
+        code()
+    finally:
+        sys.setprofile(None)
+    return [each.co_name for each in frames if each.co_filename.startswith(os.path.dirname(guard.__file__))]
+
+
+def test_between_steps_no_python_code_of_the_guard_runs():
+    left, right = socket.socketpair()
+
+    def host():
+        time.time(), random.random(), os.stat("."), os.environ.get("HOME")
+        left.send(b"x"), right.recv(1), database.execute("select 1")
+
+    with left, right, closing(sqlite3.connect(":memory:")) as database:
+        outer = guard.begin_step(print)
+        with guard.unguarded():
+            during = python_frames(host)
+        guard.end_step(outer)
+        assert during.count("checked_call") >= 7
+        assert python_frames(host) == []
+
+
+def test_a_step_stays_guarded_when_another_ends_on_another_thread_or_inside_it():
+    def other_step():
+        guard.end_step(guard.begin_step(print))
+
+    reports = []
+    with ThreadPoolExecutor(1) as pool:
+        outer = guard.begin_step(reports.append)
+        try:
+            with guard.unguarded():
+                pool.submit(other_step).result()
+            other_step()
+            with pytest.raises(guard.DeterminismError):
+                time.time()
+        finally:
+            guard.end_step(outer)
+    assert len(reports) == 1
+
+
+def test_a_guarded_method_looks_like_the_original():
+    class Connection(sqlite3.Connection):
+        run = sqlite3.Connection.execute
+
+    with closing(Connection(":memory:")) as database:
+        assert database.run("select 1").fetchone() == (1,)
+        assert list(inspect.signature(database.executescript).parameters) == ["sql_script"]
+        assert (database.commit.__name__, database.commit.__self__) == ("commit", database)
+        with mock.patch.object(database, "commit", return_value=3):
+            assert database.commit() == 3
+    assert inspect.ismethoddescriptor(sqlite3.Connection.commit)
+
+
+def test_a_thread_pool_that_is_imported_late_is_guarded(run):
+    source = """
+        guard.install()
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor(1) as pool:
+            print(pool.submit(int).result(), caught(lambda: pool.submit(int)))
+    """
+    assert run(source) == "0 True"
+
+
 def test_shutil_copies_metadata_and_removes_trees(tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "a" / "file").touch()
@@ -122,6 +192,9 @@ def test_mock_specs_a_whole_class():
     fake = mock.create_autospec(socket.socket, instance=True)
     fake.sendall(b"x")
     fake.sendall.assert_called_once_with(b"x")
+    database = mock.create_autospec(sqlite3.Connection, instance=True)
+    database.commit()
+    database.commit.assert_called_once_with()
 
 
 def test_os_still_knows_what_its_functions_support(run):
