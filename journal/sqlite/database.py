@@ -15,10 +15,19 @@ import aiosqlite
 from journal.errors import JournalError, NoJournal, too_new
 from journal.sqlite import statements as sql
 from journal.sqlite.errors import FAULTS, explain, read_only
-from journal.sqlite.files import OpenFiles, beside, find_file, is_writable, refuse_network, size_of
+from journal.sqlite.files import (
+    OpenFiles,
+    beside,
+    find_file,
+    is_writable,
+    owners_folder,
+    refuse_network,
+    size_of,
+)
 from journal.sqlite.folding import fold_log
 from journal.sqlite.leftovers import has_commit
 from journal.sqlite.pins import JournalPins
+from journal.sqlite.used import mark
 
 BUSY_SECONDS = 30.0
 _COMMITS_A_LOG = 200
@@ -86,6 +95,7 @@ class Database:
                 await _prepare(connection, path, only_reads)
                 if not only_reads:
                     pins.hold()
+                    mark(path, owners_folder(path))
                     # As a function of SQL, it takes its turn with the connection's writes.
                     await connection.create_function("fold_log", 0, partial(fold_log, uri))
                 on_failure.pop_all()

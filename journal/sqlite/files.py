@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from journal.errors import JournalError, NoJournal
-from journal.sqlite.errors import explain, not_a_database, read_only
+from journal.sqlite.errors import emptied, explain, not_a_database, read_only
+from journal.sqlite.used import forget_marks, is_marked
 from journal.store import DEFAULT_FOLDER
 
 _FINE_GRAIN, _COARSE_GRAIN = 0.03, 3.0
@@ -37,6 +38,9 @@ def find_file(location: str, *, create: bool) -> Path:
                     read_only(path) if isinstance(error, PermissionError) else explain(error, path)
                 ) from None
             return path
+        # It is measured again, since whoever is making it marks it after filling it.
+        if found.st_size <= 1 and is_marked(path, owners_folder(path)) and size_of(path) <= 1:
+            raise emptied(path)
     except (OSError, ValueError) as error:
         raise JournalError(
             f"cannot use the journal {location!r}: {getattr(error, 'strerror', None) or error}"
@@ -51,6 +55,10 @@ def find_file(location: str, *, create: bool) -> Path:
 
 def beside(path: Path, suffix: str) -> Path:
     return path.with_name(f"{path.name}-{suffix}")
+
+
+def owners_folder(path: Path) -> Path:
+    return beside(path, "owners")
 
 
 def size_of(path: Path) -> int:
@@ -150,6 +158,7 @@ def _create_private(path: Path) -> None:
             with suppress(OSError):
                 folder.rmdir()
             raise
+    forget_marks(owners_folder(path))
     # Closing a descriptor drops this process's locks on the file, so only its creator may have one.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

@@ -19,7 +19,7 @@ from journal.sqlite import statements as sql
 from journal.sqlite.bells import Bells
 from journal.sqlite.database import Database
 from journal.sqlite.errors import FAULTS, explain
-from journal.sqlite.files import beside
+from journal.sqlite.files import owners_folder
 from journal.sqlite.owners import Owners
 from journal.store import Append, Claimed, Loaded, Posted, QuotaState, RunRow, WholeRun, to_ring
 
@@ -33,7 +33,7 @@ class SqliteStore:
         self.path = database.path
         self._database = database
         self._db, self._files, self._query = database.connection, database.files, database.query
-        folder = beside(self.path, "owners")
+        folder = owners_folder(self.path)
         self._owners = Owners(folder)
         self._bells = Bells(folder, self._owners.name)
         self._loads = {whole: Loads(partial(self._fetch_runs, whole)) for whole in (False, True)}

@@ -1,11 +1,15 @@
 """Files that are cut short, or whose bytes have changed."""
 
+import errno
+import os
 import random
 import sys
 
 import pytest
 
+from durable import Runtime
 from journal import JournalDamaged, JournalError
+from journal.sqlite.files import find_file
 from tests.faults.kit import (
     INDEX,
     JOURNAL,
@@ -51,6 +55,50 @@ async def test_a_truncated_database_is_an_error():
         put_back({JOURNAL.name: data})
         assert await outcome()
         assert (await cli("verify")).exit_code == 1
+
+
+@pytest.fixture(params=["with attributes", "without"])
+def any_file_system(request, monkeypatch):
+    def unsupported(*args):
+        raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    if request.param == "without":
+        monkeypatch.setattr(os, "setxattr", unsupported, raising=False)
+
+
+@pytest.mark.parametrize("length", [0, 1])
+async def test_a_journal_cut_to_nothing_is_an_error_until_it_is_deleted(any_file_system, length):
+    await finished()
+    os.truncate(JOURNAL, length)
+    for _ in range(2):
+        assert "cut to nothing" in str(await outcome())
+    for command in "verify", "ls":
+        assert (await cli(command)).exit_code == 1
+    JOURNAL.unlink()
+    find_file(str(JOURNAL), create=True)  # as far as a process came that was killed while it made the next
+    assert not await outcome("abc")
+
+
+async def test_a_journal_cut_to_nothing_after_a_crash_keeps_its_log():
+    saved = await crashed_in("c")
+    put_back(saved)
+    async with Runtime():
+        pass
+    ran()
+    os.truncate(JOURNAL, 0)
+    LOG.write_bytes(saved[LOG.name])
+    assert "cut to nothing" in str(await outcome())
+    assert LOG.read_bytes() == saved[LOG.name]
+
+
+async def test_an_empty_file_that_was_made_on_purpose_becomes_a_journal_even_where_one_was():
+    JOURNAL.parent.mkdir()
+    for _ in range(3):
+        JOURNAL.unlink(missing_ok=True)
+        JOURNAL.touch()
+        assert not await outcome("abc")
+    os.truncate(JOURNAL, 0)
+    assert await outcome()
 
 
 async def check_flips(count, seed):
