@@ -72,6 +72,8 @@ class Carried(_Record):
     usage: Usage
     agents: int
     letters_read: int
+    source: str = ""
+    """The run that it was forked from."""
 
 
 class Launch(_Record, tag=0):

@@ -24,14 +24,15 @@ def forked_from(source: str) -> str:
 
 
 def origin_of(history: History) -> Origin | None:
-    """None unless it is a fork, and has not restarted since."""
+    """None unless it is a fork."""
     for span in reversed(history.attempts):
         if not span.start.owner and span.end and span.end.reason.startswith(_FORKED):
             from ast import literal_eval
 
             quoted = _QUOTED.match(span.end.reason, len(_FORKED))
             return quoted and Origin(literal_eval(quoted[0]), span.start.at, span.position)
-    return None
+    carried = history.launch and history.launch.carried
+    return Origin(carried.source, carried.created, 0) if carried and carried.source else None
 
 
 def created_of(history: History) -> float:

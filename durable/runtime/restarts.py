@@ -7,7 +7,7 @@ from dataclasses import replace
 from durable.api.arguments import Arguments
 from durable.replay.controls import Controls
 from durable.replay.history import History
-from durable.runtime.origin import created_of
+from durable.runtime.origin import created_of, origin_of
 from durable.runtime.request import Request, arguments_in, digest_of
 from journal.records import Carried, Launch
 
@@ -28,6 +28,7 @@ def carry_over(old: History, new: History, launch: Launch) -> None:
         old.usage,
         old.agents,
         old.mail.read,
+        origin.source if (origin := origin_of(old)) else "",
     )
     new.add(launch)
     for message in old.mail.messages():

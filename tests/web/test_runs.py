@@ -210,6 +210,24 @@ async def test_a_fork_of_a_fork_names_the_nearest_source_and_the_calls_that_ran_
     assert server.get(f"/runs/leaf/calls/{again}", attempt=1)["result"] == "did b"
 
 
+async def rounds(number: int) -> str:
+    await steps([str(number)])
+    return durable.restart(number + 1) if number < 4 else "done"
+
+
+async def test_a_fork_names_its_source_through_its_restarts(server):
+    await durable.run(rounds, 1, id="loop", journal=server.journal)
+    [call] = server.get("/runs/loop/calls")["calls"]
+    async with connect(server.journal) as connection:
+        await fork(connection, "loop", call["id"], "twig")
+    await durable.run(rounds, 2, id="twig", journal=server.journal)
+    loop, twig = (server.get(f"/runs/{id}") for id in ("loop", "twig"))
+    assert (loop["restarts"], loop["fork"]) == (3, None)
+    assert (twig["restarts"], twig["fork"]) == (5, {"source": "loop", "attempts": 0})
+    [call] = server.get("/runs/twig/calls")["calls"]
+    assert not server.get(f"/runs/twig/calls/{call['id']}")["inherited"]
+
+
 def test_a_run_is_paused_resumed_and_cancelled_and_only_assignees_approve(server):
     server.start("release", "steered", assignee="bob")
     [question] = eventually(lambda: server.get("/runs/steered/questions")["questions"])
