@@ -50,7 +50,7 @@ def read_only(path: Path) -> JournalError:
 def emptied(path: Path) -> JournalDamaged:
     return JournalDamaged(
         f"the journal {path} has lost all its runs: the file has been cut to nothing",
-        f"Restore it from a backup. Or delete {path.name} to start afresh: every call will run again, `once` calls too.",
+        f"Restore it from a backup. Or delete {path.name} to start afresh: calls will run again, `once` calls too.",
     )
 
 

@@ -18,7 +18,8 @@ def mark(path: Path, folder: Path) -> None:
         return
     if sys.platform == "linux":
         with suppress(OSError):
-            return os.setxattr(path, _ATTRIBUTE, b"journal")
+            os.setxattr(path, _ATTRIBUTE, b"journal")
+            return
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
         _by_number(path, folder).touch()

@@ -138,6 +138,8 @@ def test_things_opened_by_the_host_are_refused_too():
         cursor = database.cursor()
         assert "network" in refused(lambda: left.sendall(b"x"))
         assert "database" in refused(lambda: database.execute("select 1"))
+        assert "database" in refused(lambda: database.executemany("select 1", []))
+        assert "database" in refused(lambda: database.executescript("select 1"))
         assert "database" in refused(lambda: cursor.execute("select 1"))
         assert "thread" in refused(lambda: pool.submit(int))
 

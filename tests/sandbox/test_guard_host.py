@@ -139,11 +139,11 @@ def test_a_step_stays_guarded_when_another_ends_on_another_thread_or_inside_it()
 
 def test_a_guarded_method_looks_like_the_original():
     class Connection(sqlite3.Connection):
-        run = sqlite3.Connection.execute
+        open = sqlite3.Connection.cursor
 
     with closing(Connection(":memory:")) as database:
-        assert database.run("select 1").fetchone() == (1,)
-        assert list(inspect.signature(database.executescript).parameters) == ["sql_script"]
+        assert database.open().execute("select 1").fetchone() == (1,)
+        assert list(inspect.signature(database.cursor().executescript).parameters) == ["sql_script"]
         assert (database.commit.__name__, database.commit.__self__) == ("commit", database)
         with mock.patch.object(database, "commit", return_value=3):
             assert database.commit() == 3
