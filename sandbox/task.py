@@ -20,7 +20,10 @@ T = TypeVar("T")
 class Strand:
     """One task's line of cause."""
 
-    __slots__ = ("after", "born_after", "handling", "loop", "mark", "seen", "spawned")
+    __slots__ = ("after", "ancestry", "born_after", "handling", "loop", "mark", "seen", "spawned")
+
+    ancestry: tuple[int, ...]
+    """For the host, to know it again in another pass."""
 
     def __init__(self, loop: Loop, after: int = -1, seen: int = -1, handling: BaseException | None = None):
         self.loop = loop

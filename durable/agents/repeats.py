@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from durable import activity, current_call
 from durable.agents.errors import OnceToolFailed
+from durable.api.spawning import Join, question_repeat
 from durable.replay.calls import Call
 from durable.replay.passes import ONCE_CALLS
 
@@ -32,6 +33,8 @@ class Repeats:
     def __init__(self) -> None:
         self._made: defaultdict[str, list[Call]] = defaultdict(list)
         """By tool, the `once` calls behind its latest results."""
+        self._left: defaultdict[str, list[str]] = defaultdict(list)
+        """By tool, the children that it had started when it failed, or that it stopped waiting for."""
 
     async def use(
         self, tool: str, work: Callable[[], Awaitable[T]], unless: tuple[type[Exception], ...]
@@ -41,19 +44,35 @@ class Repeats:
         if name := next((call.action.name for call in earlier if call.dropped), None):
             await _repeat.options(label=f"repeat {name}")(tool, name)
         self._made[tool] = [call for call in self._made[tool] if call not in earlier]
+        for child in (left := self._left[tool].copy()):
+            await question_repeat(tool, child)
+        self._left[tool] = [child for child in self._left[tool] if child not in left]
         made: list[Call] = []
         token = ONCE_CALLS.set((*ONCE_CALLS.get(), made))
         try:
             result = await work()
         except Exception as error:
-            if not made or isinstance(error, (OnceToolFailed, *unless)):
+            self._note(tool, made, has_failed=True)
+            once = [call for call in made if call.action.effect == "once"]
+            if not once or isinstance(error, (OnceToolFailed, *unless)):
                 raise
             raise OnceToolFailed(
-                f"the tool {tool} failed, and {made[-1].action.name}, which runs only once, "
+                f"the tool {tool} failed, and {once[-1].action.name}, which runs only once, "
                 f"may have had its effect: {type(error).__name__}: {error}"
             ) from error
         finally:
             with suppress(ValueError):  # an abandoned coroutine is closed from another context
                 ONCE_CALLS.reset(token)
-        self._made[tool] += made
+        self._made[tool] += (call for call in made if call.action.effect == "once")
+        self._note(tool, made, has_failed=False)
         return result
+
+    def _note(self, tool: str, made: list[Call], *, has_failed: bool) -> None:
+        spawns = [call for call in made if call.action.kind == "spawn"]
+        self._made[tool] += (
+            call for call in spawns if call.dropped
+        )  # it may have started, under an unknown id
+        if has_failed:
+            self._left[tool] += (call.value for call in spawns if call.value and not call.dropped)
+        else:
+            self._left[tool] += (call.child.id for call in made if isinstance(call, Join) and call.dropped)

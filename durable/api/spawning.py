@@ -19,7 +19,7 @@ from durable.replay.calls import Action, Outcome
 from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
 from durable.replay.offspring import ending_of
-from durable.replay.passes import SCOPE
+from durable.replay.passes import SCOPE, note_once
 from durable.replay.stacks import caller
 from durable.replay.waits import Wait, failed
 from journal import JournalError, codec
@@ -38,12 +38,16 @@ class Offspring:
     priority: int
     spawn: Entry | None = None
     id: str = ""
+    is_edited: bool = False
+    """Its code is no longer that of its spawn's record."""
 
 
 class Family(Protocol):
     """The part of `current_call()` that only these activities use."""
 
     async def start_child(self, child: Offspring) -> str: ...
+
+    async def question_repeat(self, tool: str, child: str) -> None: ...
 
     async def send_to_child(self, child: str, topic: str, value: object) -> None: ...
 
@@ -74,6 +78,11 @@ async def _send(child: str, topic: str, value: object) -> None:
 @activity(name="cancel", version="1")
 async def _cancel(child: str, reason: str) -> None:
     await _posting(child, _family().cancel_child(child, reason))
+
+
+@activity(name="repeat_child", version="1")
+async def question_repeat(tool: str, child: str) -> None:
+    await _family().question_repeat(tool, child)
 
 
 _spawners: WeakKeyDictionary[object, Body] = WeakKeyDictionary()
@@ -149,6 +158,7 @@ class Child(Generic[R]):
         wait.child, wait.label = self._offspring, f"run {self.id}"
         assert self._offspring.spawn
         this.comes_after(self._offspring.spawn)
+        note_once(wait)
         result: R = await this.make(wait)
         return result
 
@@ -169,7 +179,8 @@ async def spawn(
     child = Offspring(workflow, arguments, None if queue is None else as_text("queue", queue), priority)
     call = _spawner(workflow).call((arguments.values, child), {}, caller() or NEAR.get(), SCOPE.get())
     call.label = f"spawn {workflow.signature.name}"
+    note_once(call)
     child.id = await this.make(call)
-    child.spawn = call.recorded
+    child.spawn, child.is_edited = call.recorded, call.recorded.site.code != call.code
     this.children.append(child)
     return Child(child)

@@ -15,13 +15,13 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import Protocol
 
-from durable.replay.calls import BODIES, Call, Outcome, needs_a_say
+from durable.replay.calls import BODIES, Call, Outcome, changes_world, needs_a_say
 from durable.replay.cancelling import cancelled_end
 from durable.replay.controls import Controls, Settled
 from durable.replay.downfall import Downfall, deadlock, trace_downfall
-from durable.replay.guesses import Restoring, restorable
+from durable.replay.guesses import Expected, Restoring, restorable
 from durable.replay.history import Entry
-from durable.replay.obstacles import Obstacle, find_obstacle, kept_from_child, misshapen_once, unsure_once
+from durable.replay.obstacles import Obstacle, find_obstacle, misshapen_once, unsure_once
 from durable.replay.passes import Pass, Setting
 from durable.replay.planning import Planned, plan
 from durable.replay.spares import Spares
@@ -45,6 +45,7 @@ class Host(Protocol):
 
 class Attempt:
     planned: Planned
+    _expected: Expected
 
     def __init__(self, setting: Setting, controls: Controls, host: Host) -> None:
         """The history must end with this attempt's AttemptStart."""
@@ -77,6 +78,8 @@ class Attempt:
             history.add(record)
         self._live = planned.goes_live
         self._spares = Spares(history) if self._live and history.entries else None
+        if self._spares:
+            self._expected = Expected(history, planned.last_pass.matcher.expected)
         self._timeouts_afresh = bool(planned.going()) or any(c.action.kind in BODIES for c in planned.wanted)
         judge = Settled(history, self.controls.strict)
         self._may_supersede = not self.controls.strict or bool(history.guessed)
@@ -136,24 +139,14 @@ class Attempt:
     def _start(self, this: Pass, call: Call, now: float) -> bool:
         """True if the call got its result without running."""
         entry = call.entry
-        if (
-            (
-                call.action.effect == "once"
-                or (self._unclaimed_once and not entry and needs_a_say(call.action))
-            )
-            and not self._rehearsing
-            and (reason := self._doubt_about(this, call))
-        ):
-            self.obstacle = Obstacle("paused", reason)
-            return False
         if entry and entry.end:
             self.history.add(Supersede(reopened={entry.position: "it had been cancelled"}))
-        if self._spares and not entry and call.seen > self._first and self._may_supersede:
+        if self._spares and not entry and self._may_supersede:
             self._supersede_overtaken(this, call, self._spares)
         if (entry or self._spares) and self._end_unpaid(call, now):
             this.matcher.offer(call)
             return True
-        if self._spares and (reason := self._could_repeat(call, self._spares)):
+        if self._spares and (reason := self._doubt_about(this, call, self._spares)):
             self.obstacle = Obstacle("paused", reason)
             return False
         this.out[call] = None
@@ -166,25 +159,21 @@ class Attempt:
             self._launch(call)
         return False
 
-    def _could_repeat(self, call: Call, spares: Spares) -> str | None:
-        """For a call that is about to run, though the result of a finished once call is still to be used."""
-        if call.action.effect == "once" and (done := spares.misshapen.get(call.content)):
-            return misshapen_once(self.history, done)
-        is_new_child = call.action.kind == "spawn" and not call.entry
-        if is_new_child and not self.controls.yes and (kept := spares.unused_once()):
-            return kept_from_child(self.history, kept, call.action.name)
-        return None
-
     def _supersede_overtaken(self, this: Pass, call: Call, spares: Spares) -> None:
-        if overtaken := this.matcher.take_overtaken(call):
+        overtaken = this.matcher.take_overtaken(call) if call.seen > self._first else []
+        if overtaken := overtaken or self._expected.take(call, this.matcher):
             self.history.add(Supersede(tuple(entry.position for entry in overtaken)))
             spares.add(overtaken)
 
-    def _doubt_about(self, this: Pass, call: Call) -> str | None:
-        """The plan has judged every once call that it met. Behind a throttle, the real pass can meet others."""
+    def _doubt_about(self, this: Pass, call: Call, spares: Spares) -> str | None:
+        """Why running this could repeat a once call of the run. The plan has judged only those that it met."""
+        if self._rehearsing or not needs_a_say(call.action):
+            return None
+        if call.action.effect == "once" and (done := spares.misshapen.get(call.content)):
+            return misshapen_once(self.history, done)
         if entry := call.entry:
-            unsure = entry.began is not None and entry.position not in self.planned.given
-            return unsure_once(self.history, entry) if unsure else None
+            is_unsure = call.action.effect == "once" and entry.began is not None
+            return unsure_once(self.history, entry) if is_unsure else None
         twins = self._unclaimed_once.get(call.content)
         if twins and call.seen > self._first and not set(twins).isdisjoint(this.matcher.unclaimed()):
             return f"{call.action.name} is about to repeat an earlier call, unasked. Resume to review it."
@@ -315,8 +304,8 @@ class Attempt:
         if this and status == "success":
             for call in this.out:
                 self._record_end(call, Outcome(), now)
-            if self._live and self._may_supersede:
-                # The plan expected these to be claimed behind a throttle, but live results led elsewhere.
+            if unused and self._live and self._may_supersede and self._has_made_new_effects():
+                # The plan expected these to be claimed behind a throttle, but others have run in their place.
                 if stale := tuple(entry.position for entry in unused if entry.site.effect != "once"):
                     history.add(Supersede(stale))
                 unused = [entry for entry in unused if not entry.superseded]
@@ -338,6 +327,10 @@ class Attempt:
         history.add(end)
         self.close()
         return end
+
+    def _has_made_new_effects(self) -> bool:
+        new = map(self.history.entries.get, range(self._first, len(self.history.records)))
+        return any(entry and changes_world(entry.site) and entry.began is not None for entry in new)
 
     def close(self) -> None:
         if self.current:

@@ -78,22 +78,18 @@ def _strict_overlooks(history: History, entry: Entry) -> bool:
     return entry.site.kind != "value" and entry.position not in history.unused
 
 
-class _Judge:
-    _history: History
+class Settled:
+    """The judge once the plan is in the journal: the controls have had their say."""
+
+    def __init__(self, history: History, strict: bool) -> None:
+        self._history = history
+        self._strict = strict
 
     def claimable(self) -> Iterable[Entry]:
         return self._history.counting()
 
     def restores(self, entry: Entry, call: Call) -> bool:
         return False
-
-
-class Settled(_Judge):
-    """The judge once the plan is in the journal: the controls have had their say."""
-
-    def __init__(self, history: History, strict: bool) -> None:
-        self._history = history
-        self._strict = strict
 
     def overlooks_code(self, entry: Entry, call: Call) -> bool:
         return self._strict and _strict_overlooks(self._history, entry)
@@ -105,20 +101,31 @@ class Settled(_Judge):
         return False
 
 
-class Planner(_Judge):
+class Planner:
     """The judge of a planning pass. It gathers what the Supersede record will say."""
 
-    def __init__(self, history: History, controls: Controls, again: Mapping[int, str]) -> None:
+    def __init__(
+        self, history: History, controls: Controls, again: Mapping[int, str], cut_off: set[Entry]
+    ) -> None:
         self._history = history
         self._controls = controls
         self._again = again
         self._checks = controls.reads_again and not controls.strict
+        self._cut_off = cut_off
+        self.restored: list[Entry] = []
         self.reopened: dict[int, str] = {}
         self.recoded: dict[int, Call] = {}
         self.kept_readings: dict[int, bytes] = {}
         self.differing: list[Entry] = []
         self.readings: dict[int, Outcome] = {}
         self._first_kept_edit = len(history.records)
+
+    def claimable(self) -> Iterable[Entry]:
+        return (e for e in self._history.entries.values() if not e.superseded or e in self._cut_off)
+
+    def restores(self, entry: Entry, call: Call) -> bool:
+        self.restored.append(entry)
+        return True
 
     def overlooks_code(self, entry: Entry, call: Call) -> bool:
         controls = self._controls

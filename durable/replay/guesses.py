@@ -2,16 +2,19 @@
 
 So the plan records what it has guessed about, and the guess binds nobody until the edit has been seen through.
 A call that it expected to be claimed, and is not, blocks no strict attempt. One that it superseded is restored if
-the real pass asks for it after all.
+the real pass asks for it after all. One whose task comes to it by another way is superseded then, to be a spare.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
 
+from durable.replay.ancestry import Ancestry, likenesses
 from durable.replay.calls import MODELS, Call
 from durable.replay.controls import Controls, Settled
 from durable.replay.history import Entry, History
+from durable.replay.rule import Matcher
 from durable.replay.spares import Spares
 from journal.records import Supersede
 
@@ -49,6 +52,25 @@ def _could_be_replayed(history: History, controls: Controls, entry: Entry) -> bo
     if entry.position in history.fatal or entry.position in history.cleanup:
         return False
     return entry.succeeded or (entry.failed and not controls.retry_failed)
+
+
+class Expected:
+    """The results that a trial has claimed, and that would serve as spares."""
+
+    def __init__(self, history: History, claimed: Mapping[Entry, Ancestry]) -> None:
+        self._by_task: defaultdict[tuple[bytes, Ancestry], deque[Entry]] = defaultdict(deque)
+        for entry, ancestry in claimed.items():
+            if entry.succeeded and (entry.site.effect == "pure" or entry.position in history.kept):
+                for likeness in likenesses(ancestry):
+                    self._by_task[entry.start.content, likeness].append(entry)
+
+    def take(self, call: Call, matcher: Matcher) -> list[Entry]:
+        """The one that was meant for this call, which has claimed none. Another task's is still of use there."""
+        meant = self._by_task.get((call.content, call.strand.ancestry))
+        while meant:
+            if matcher.take_unclaimed(entry := meant.popleft()):
+                return [entry]
+        return []
 
 
 class Restoring(Settled):

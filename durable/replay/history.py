@@ -168,6 +168,10 @@ class History:
             if not join.superseded
         )
 
+    def is_redone(self, entry: Entry) -> bool:
+        """Whether a person has given up its present result, or let it run again if it has none."""
+        return entry.origin in self.void if entry.end else entry.position in self.redone
+
     def read_letters(self) -> list[Letter]:
         """Make records of the unread ones."""
         letters, self.unread = self.unread, []
@@ -271,6 +275,8 @@ class History:
             self._set_superseded(entries[call], position)
         for call in record.restored:
             self._set_superseded(entries[call], 0)
+            if (end := entries[call].end) and end.letter is not None and call not in record.reopened:
+                self.mail.take(end.letter, self.records[end.letter])  # type: ignore[arg-type]
         for call, site in record.sites.items():
             entry = entries[call]
             if entry.end:

@@ -108,13 +108,6 @@ def misshapen_once(history: History, entry: Entry) -> str:
     )
 
 
-def kept_from_child(history: History, entry: Entry, child: str) -> str:
-    return (
-        f"{describe(history, entry)} runs only once and is kept, but a child run cannot reuse it, and {child} "
-        "is about to start. If that child makes the call, it would run again. Say --yes to start the child."
-    )
-
-
 def _self_made_difference(history: History, planned: Planned) -> Iterator[str]:
     if not planned.judge.differing:
         return
@@ -134,7 +127,8 @@ def _cleanup(history: History, planned: Planned, controls: Controls) -> Iterator
     cleanup = [entry for entry in planned.unclaimed if entry.position in history.cleanup]
     if not cleanup:
         return
-    earlier = (e for e in history.counting() if e.succeeded and e.position < cleanup[0].position)
+    standing = *history.counting(), *planned.judge.restored
+    earlier = (e for e in standing if e.succeeded and e.position < cleanup[0].position)
     if not any(map(controls.redoes, earlier)):
         names = ", ".join(describe(history, entry) for entry in cleanup[:_NAMED])
         yield (

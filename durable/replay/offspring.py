@@ -66,10 +66,16 @@ def ending_of(history: History, child: str, spawn: Entry, join: Entry | None) ->
     return None
 
 
+def spawns_by_child(run: str, history: History) -> dict[str, list[Entry]]:
+    found: dict[str, list[Entry]] = {}
+    for spawn in sorted((s for twins in history.spawns.values() for s in twins), key=lambda s: s.position):
+        found.setdefault(child_id(run, history, spawn), []).append(spawn)
+    return found
+
+
 def children_of(run: str, history: History) -> dict[str, Entry]:
     """Each with its latest spawn."""
-    spawns = sorted((spawn for twins in history.spawns.values() for spawn in twins), key=lambda s: s.position)
-    return {child_id(run, history, spawn): spawn for spawn in spawns}
+    return {child: spawns[-1] for child, spawns in spawns_by_child(run, history).items()}
 
 
 def unfinished_children(run: str, history: History, *, disowned_only: bool = False) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from durable.replay.ancestry import ResumingLoop
 from durable.replay.branches import Seat
 from durable.replay.calls import Action, Call, Code, Fingerprint, Outcome
 from durable.replay.cancelling import Cancellation
@@ -28,7 +29,7 @@ from sandbox import STRAND, DeterminismError, Loop, Strand, Timer, unguarded
 SCOPE: ContextVar[tuple[str, ...]] = ContextVar("scope", default=())
 """The phases and groups around the running code. For display only."""
 ONCE_CALLS: ContextVar[tuple[list[Call], ...]] = ContextVar("once_calls", default=())
-"""Each `once` call that the running code makes is added to these, for callers that might repeat that code."""
+"""For callers that might repeat the running code: its `once` calls, and its spawns and joins, which may hide some."""
 
 _SLEEP = Action("sleep", "sleep", ("seconds",))
 _TIMEOUT = Action("timeout", "timeout", ("seconds",))
@@ -70,7 +71,9 @@ class Pass:
 
     def __init__(self, setting: Setting, judge: Judge) -> None:
         self.setting = setting
-        self.loop = Loop(self)  # type: ignore[abstract]
+        self._has_records = bool(setting.history.entries)
+        self._first_new = len(setting.history.records)
+        self.loop = ResumingLoop(self, self._first_new) if self._has_records else Loop(self)  # type: ignore[abstract]
         self.matcher = Matcher(setting.history, self.loop, judge, setting.spoken_for)
         self.violation: BaseException | None = None
         self.unawaited = Unawaited(self.loop)
@@ -86,8 +89,6 @@ class Pass:
         """Those that it has spawned, live or on replay, since the host last looked."""
         logs = setting.history.logs
         self._logged = Counter(_log_key(line) for line in logs if line.call is None) if logs else {}
-        self._has_records = bool(setting.history.entries)
-        self._first_new = len(setting.history.records)
         with self.loop:
             (strand := Strand(self.loop)).born_after = None  # it has no siblings
             self.main = self.loop.spawn(setting.main(), strand, setting.context.copy())
@@ -139,8 +140,7 @@ class Pass:
         if self.loop.closing:
             raise asyncio.CancelledError
         if call.action.effect == "once":
-            for made in ONCE_CALLS.get():
-                made.append(call)
+            note_once(call)
         if code := call.source or call.action.code:
             fingerprint = self.setting.fingerprints.get(code) or self._take_fingerprint(code)
             call.code, call.code_parts = fingerprint.digest, fingerprint.parts
@@ -221,6 +221,11 @@ class Pass:
     def violated(self, error: DeterminismError) -> None:
         if not self.loop.closing:
             self.violation = self.violation or error
+
+
+def note_once(call: Call) -> None:
+    for made in ONCE_CALLS.get():
+        made.append(call)
 
 
 def _log_key(line: Log) -> tuple[object, ...]:

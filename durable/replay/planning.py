@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from durable.replay.calls import Call, Outcome
 from durable.replay.controls import Controls, Planner, is_for_other_arguments
+from durable.replay.cutoff import cut_off
 from durable.replay.guesses import guessed
 from durable.replay.history import Entry, History
 from durable.replay.passes import Pass, Setting
@@ -22,8 +23,6 @@ class Planned(Struct):
     goes_live: bool
     unclaimed: list[Entry]
     wanted: list[Call]
-    expected: set[Entry]
-    """What only the tasks that were let through have claimed."""
     given: dict[int, bytes] = field(default_factory=dict)
 
     def going(self) -> list[Entry]:
@@ -59,14 +58,18 @@ class Planned(Struct):
         record = Supersede(sites=sites, readings=judge.kept_readings)
         if self.goes_live:
             record.reopened = judge.reopened
+            record.restored = tuple(entry.position for entry in judge.restored)
             record.confirmed = tuple(entry.position for entry in self.outdated_approvals(history))
             discarding = self.discarding(history, controls)
             record.calls = tuple(entry.position for entry in discarding)
-            left_open = guessed(history, controls, self.expected, discarding, by_trial=self.discarded)
+            expected = self.last_pass.matcher.expected
+            left_open = guessed(history, controls, expected, discarding, by_trial=self.discarded)
             if left_open or history.guessed:
                 record.guessed = tuple(sorted(left_open))
             if controls.redo:
                 record.redone = tuple(e.position for e in history.entries.values() if controls.redoes(e))
+            if controls.retry_failed:  # so that none of them is restored
+                record.redone += tuple(e.position for e in discarding if e.failed)
             if controls.keep:
                 # What a discarded pass claimed may yet be overtaken in the real one.
                 keepable = list(history.counting()) if self.discarded else self.unclaimed.copy()
@@ -85,34 +88,37 @@ def plan(
 ) -> Generator[list[Call], None, Planned]:
     """Yields the fresh calls that must be read again. The caller puts their outcomes in `readings`."""
     again = dict(again)
+    offered: set[Entry] | None = None
     while True:
-        judge = Planner(setting.history, controls, again)
+        judge = Planner(setting.history, controls, again, offered or set())
         judge.readings = readings
         this = Pass(setting, judge)
         try:
             yield from _replay(this)
-            goes_live, discarded = not this.ended or _won_another_way(this, judge), False
+            goes_live = not this.ended or _won_another_way(this, judge)
             wanted = this.matcher.wanted()  # a task that is let through may cancel them, in this pass alone
-            unreached = this.matcher.unclaimed()
             for _ in () if this.ended else this.matcher.probe():
-                discarded = True
                 yield from _replay(this)
         except BaseException:
             this.close()
             raise
+        unclaimed = this.matcher.unclaimed()
+        restorable = cut_off(setting.history, judge.reopened, unclaimed)
         if misplaced := this.matcher.seating.misplaced():
             setting.spoken_for |= misplaced
-        elif controls.strict or not this.outdated_timers:
-            break
-        else:
+        elif this.outdated_timers and not controls.strict:
             again.update((timer.position, "what it cut short has changed") for timer in this.outdated_timers)
+        elif offered is None and restorable:
+            offered = restorable
+        elif offered and not restorable.issuperset(judge.restored):  # they have displaced later calls
+            offered &= restorable
+        else:
+            break
         this.close()
 
-    if discarded:
+    if discarded := this.matcher.is_trial:
         wanted = list(dict.fromkeys(wanted + this.matcher.wanted()))
-    unclaimed = this.matcher.unclaimed() if discarded else unreached
-    expected = set(unreached).difference(unclaimed) if discarded else set()
-    planned = Planned(judge, this, discarded, goes_live, unclaimed, wanted, expected)
+    planned = Planned(judge, this, discarded, goes_live, unclaimed, wanted)
     for call in planned.wanted:
         if (entry := call.entry) is None:
             continue

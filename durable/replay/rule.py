@@ -21,6 +21,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import Any, Protocol
 
+from durable.replay.ancestry import Ancestry
 from durable.replay.branches import Seat, Seating, branch_mark
 from durable.replay.calls import TIMERS, Call, needs_a_say
 from durable.replay.history import Entry, History
@@ -57,7 +58,9 @@ class Matcher:
         self.judge = judge
         self.held: list[Call | Log] = []
         """All that waits to be recorded, in the order in which the workflow did it."""
-        self.claims = 0
+        self.is_trial = False
+        self.expected: dict[Entry, Ancestry] = {}
+        """What has been claimed since it became one, and by which task."""
         self.delivering: Call | None = None
         self.made_while_handling: list[tuple[BaseException, Call]] = []
         self.failures: set[int] = set()
@@ -93,7 +96,8 @@ class Matcher:
             self._unclaimed.remove(entry)
             if self.seating.is_in_use:
                 self.seating.take((call.after, call.content), call.branch, entry)
-            self.claims += 1
+            if self.is_trial:
+                self.expected[entry] = strand.ancestry
             call.entry = call.recorded = entry
         elif self.seating.is_in_use:
             call.branch = self.seating.mark_of_new((call.after, call.content), call.branch)
@@ -207,6 +211,12 @@ class Matcher:
             unclaimed.pop(key, None)
         return overtaken
 
+    def take_unclaimed(self, entry: Entry) -> bool:
+        """False if it has been claimed."""
+        if is_left := entry in self._unclaimed.by_key().get((entry.start.after, entry.start.content), ()):
+            self._unclaimed.remove(entry)
+        return is_left
+
     def forget_unclaimed(self) -> None:
         self._unclaimed.by_key().clear()
 
@@ -215,14 +225,14 @@ class Matcher:
         patience = _PROBE_PATIENCE + len(self.history.entries)  # a throttle may guard an endless supply
         idle = 0
         while (self._unclaimed or regardless) and idle < patience:
-            claims = self.claims
+            claims = len(self.expected)
             with self.loop:
                 if not self.loop.throttles.let_one_through():
                     return
-                self.delivering = None
+                self.is_trial, self.delivering = True, None
                 self.loop.settle()
             yield
-            idle = idle + 1 if self.claims == claims else 0
+            idle = idle + 1 if len(self.expected) == claims else 0
 
     def wanted(self) -> list[Call]:
         """The held calls that the workflow still waits for."""

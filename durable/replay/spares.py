@@ -60,11 +60,6 @@ class Spares:
                 return entry, value
         return None
 
-    def unused_once(self) -> Entry | None:
-        """A once call that was kept, and whose result no call has taken yet."""
-        kept = (entry for entry in self._history.once if entry.position in self._history.kept)
-        return next((e for e in kept if e.superseded and e.succeeded and e.origin not in self._taken), None)
-
     def reserve(self, entry: Entry) -> bool:
         """For a record that is to count again. False if a copy of it serves another call."""
         is_free = entry.origin not in self._taken

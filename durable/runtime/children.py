@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,8 @@ from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
 from durable.replay.obstacles import Obstacle
 from durable.replay.offspring import child_id, ending_of, latest_word, replaced_spawns
-from durable.runtime.disowning import repeated_by
+from durable.runtime.disowning import once_call_at_stake, repeated_by
+from durable.runtime.family import Family
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.request import Request
 from durable.runtime.tasks import start_task
@@ -36,8 +37,16 @@ def _removed(child: Offspring) -> UsageError:
     return UsageError(f"{child.id!r} has been removed. Say --redo {child.spawn.position} to start it anew.")
 
 
+async def _read(doubt: Awaitable[str | None]) -> str | None:
+    """A fault of the journal is no outcome for the workflow to handle."""
+    try:
+        return await doubt
+    except JournalError as error:
+        raise PauseRun(f"its relatives cannot be read: {error}") from error
+
+
 class Children:
-    on_spawn: Callable[[], object]
+    family: Family
 
     def __init__(
         self, engine: Engine, id: str, pause: Callable[[str], None], wake: Callable[[], None]
@@ -62,6 +71,7 @@ class Children:
         """At the start, and after each restart."""
         self._request, self._history = request, history
         self._looked_after: set[str] = set()
+        self._overlooked: set[str] = set()
 
     def keep_parent(self) -> bool:
         """Whether it must stay loaded, though it only waits. It is woken when that may have changed."""
@@ -89,7 +99,7 @@ class Children:
         id = child_id(self._id, self._history, spawn)
         child = replace(self._placed(child), id=id, spawn=spawn)
         self._looked_after.add(id)
-        self.on_spawn()
+        self.family.watch()
         replaced = replaced_spawns(self._id, self._history, spawn)
         # A person has accepted that edit, though it may be a worker that gets this far.
         explicit = self._is_explicit or bool(replaced or spawn.reopened)
@@ -110,6 +120,26 @@ class Children:
             raise PauseRun(f"its child {id!r} cannot start: {error}") from error
         return id
 
+    async def question_once(self, call: Entry) -> None:
+        """Before the body of a `once` call, which an edit may have moved here from a relative."""
+        if self._history.has_relatives and call.position not in self._history.redone:
+            made = self.family.once_calls.repeated_by(self._id, call.start.content, self._overlooked)
+            if doubt := await _read(made):
+                raise PauseRun(
+                    f"{doubt}, and an edit may have moved it here. If this is another call, say "
+                    f"--redo {call.position}. If it is the same, give its result with --result {call.position}=VALUE."
+                )
+
+    async def question_repeat(self, tool: str, child: str, call: Entry) -> None:
+        """Before a model uses again a tool that has failed, or given up on this child."""
+        if call.position in self._history.redone:
+            return
+        if doubt := await _read(once_call_at_stake(self.engine.connection, child)):
+            raise PauseRun(
+                f"the model asks again for the tool {tool}, which has left a child behind: {doubt}. "
+                f"Say --redo {call.position} to let it, or --retry-failed to go on with a child that has failed."
+            )
+
     def _must_exist(self, child: Offspring, replaced: list[Entry]) -> bool:
         """A new child under the id of one that was removed would repeat its `once` calls."""
         assert child.spawn
@@ -128,6 +158,8 @@ class Children:
     def look_after(self, child: Offspring, join: Join | None = None) -> None:
         """For a child that an earlier attempt has started."""
         assert child.spawn
+        if child.is_edited:
+            self._overlooked.add(child.id)
         if child.id in self._looked_after:
             return
         if ending_of(self._history, child.id, child.spawn, join.recorded if join else None):

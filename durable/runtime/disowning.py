@@ -12,9 +12,11 @@ from durable.replay.history import FORKED, Entry, History
 from durable.replay.obstacles import Obstacle, at_most_a_few
 from durable.replay.offspring import child_id, children_of, id_for, latest_word, outdated_spawns
 from durable.runtime.connection import Connection
+from durable.runtime.moved import begun_once
 from durable.runtime.relatives import with_descendants
 from journal import codec
 from journal.records import End
+from journal.store import FINISHED
 
 
 class _Disowned(NamedTuple):
@@ -48,6 +50,16 @@ async def repeated_by(connection: Connection, run: str, history: History, spawn:
             call := await _once_call_under(connection, child, _has_existed(history, old, child))
         ):
             return f"{call}. Say --redo {spawn.position} to let a new child run it again."
+    return None
+
+
+async def once_call_at_stake(connection: Connection, child: str) -> str | None:
+    """For a child that nobody waits for any more, and that goes on all the same."""
+    if call := await _once_call_under(connection, child, True):
+        return call
+    async for id, _ in with_descendants(connection, child):
+        if (await connection.row(id)).status not in FINISHED:
+            return f"run {id!r} is unfinished, and may yet make a call that runs only once"
     return None
 
 
@@ -102,10 +114,8 @@ async def _once_call_under(connection: Connection, child: str, existed: bool) ->
             found.add(id)
         children = children_of(id, history).items()
         expected += [each for each, spawn in children if _has_existed(history, spawn, each)]
-        for entry in history.entries.values():
-            if entry.site.effect == "once" and (entry.began is not None or entry.succeeded):
-                state = "finished" if entry.succeeded else "begun"
-                return f"{describe(history, entry)} of run {id!r} runs only once and has {state}"
+        for _, text in begun_once(id, history):
+            return text
     if removed := next((id for id in expected if id not in found), None):
         return f"run {removed!r} has been removed, and may have made a call that runs only once"
     return None

@@ -192,7 +192,7 @@ class Driver:
         if share.history is not self.history:
             share.history, share.spending = self.history, None
         self._dispatcher.admission.share = share
-        self.children.on_spawn = share.family.watch
+        self.children.family = share.family
         self.attempt.setting.tokens_spent = lambda: share.family.spent.tokens
 
     def _restart(self, arguments: Arguments) -> None:

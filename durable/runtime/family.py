@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from durable.replay.history import History
 from durable.runtime.connection import Connection
 from durable.runtime.mailroom import POLL_INTERVAL
+from durable.runtime.moved import OnceCalls
 from durable.runtime.tasks import start_task
 from journal import JournalError
 
@@ -75,6 +76,10 @@ class Family:
     @cached_property
     def in_flight(self) -> Counter[Share]:
         return Counter()
+
+    @cached_property
+    def once_calls(self) -> OnceCalls:
+        return OnceCalls(self._connection, self._root)
 
     @property
     def spent(self) -> Spent:

@@ -134,6 +134,8 @@ class Try:
                 self.resources = around.resources[call.lifespan]
             else:
                 await self._enter_inline_lifespan()
+            if body.effect == "once":
+                await around.children.question_once(call.recorded)
             if around.until_sure:
                 await around.until_sure()
             if body.is_async and not self.stand_in:
@@ -252,6 +254,9 @@ class Try:
 
     async def start_child(self, child: Offspring) -> str:
         return await self.around.children.start(child, self.call.recorded)
+
+    async def question_repeat(self, tool: str, child: str) -> None:
+        await self.around.children.question_repeat(tool, child, self.call.recorded)
 
     async def send_to_child(self, child: str, topic: str, value: object) -> None:
         await acts.send(self.around.children.engine.connection, child, topic, value, self.idempotency_key)

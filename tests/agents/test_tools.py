@@ -8,10 +8,11 @@ from pathlib import Path
 import pydantic
 import pytest
 
-from durable import Limits, Retry, RunPaused, UnstorableError, activity, agent, workflow
+from durable import Limits, Retry, RunPaused, UnstorableError, activity, agent, receive, spawn, workflow
 from durable.agents import Attachment, Conversation, OnceToolFailed, Reply, ToolCall, TooManyTurns
 from tests.agents.provider import Say
 from tests.agents.support import MODELS, all_that_is_stored, ask, calls, run, using
+from tests.runtime import kit
 from tests.support import eventually
 
 
@@ -244,6 +245,74 @@ async def test_the_model_cannot_repeat_a_once_call_that_a_tool_has_made(provider
     if fault == "hides its timeout":
         assert await run(flow, redo=["repeat_tool"]) == "done"
         assert charges == [5, 5]
+
+
+async def paying_child(fault: str, pays: bool) -> None:
+    if pays:
+        await kit.pay("pay")
+    await (receive("never") if "timeout" in fault else kit.step("receipt"))
+
+
+def checkout_in_a_child(pays=True):
+    @workflow
+    async def checkout(fault: str) -> str:
+        child = await spawn(paying_child, fault, pays)
+        try:
+            await asyncio.wait_for(child.result(), 0.01 if "timeout" in fault else None)
+        except TimeoutError:
+            if fault != "hidden timeout":
+                raise
+        if fault == "fails later":
+            raise ConnectionError("no receipt")
+        return "ok"
+
+    return partial(agent, "Pay", tools=[checkout])
+
+
+def asks_twice(provider, fault):
+    provider.answers(*(Say(calls=[("checkout", {"fault": each})]) for each in (fault, "none")), "done")
+    if fault == "child fails":
+        kit.fail("receipt")
+
+
+@pytest.mark.parametrize("fault", ["child fails", "fails later", "timeout", "hidden timeout"])
+async def test_the_model_cannot_repeat_a_once_call_that_a_tools_child_has_made(provider, fault):
+    asks_twice(provider, fault)
+    for _ in range(2):
+        with pytest.raises(RunPaused, match=r"asks again for the tool checkout.*--redo"):
+            await run(checkout_in_a_child(), yes=True)
+    assert kit.ran().count("pay") <= 1
+    kit.mend()
+    assert await run(checkout_in_a_child(), redo="repeat_child") == "done"
+    assert "pay" in kit.ran()
+
+
+async def test_a_tools_failed_child_can_be_taken_up_in_place_of_a_new_one(provider):
+    provider.script = lambda asked: (
+        Say("done") if "ok" in asked.results else Say(calls=[("checkout", {"fault": "child fails"})])
+    )
+    kit.fail("receipt")
+    with pytest.raises(RunPaused, match=r"pay\('pay'.*--retry-failed"):
+        await run(checkout_in_a_child())
+    kit.mend()
+    assert await run(checkout_in_a_child(), retry_failed=True) == "done"
+    assert kit.ran() == ["receipt"]
+
+
+async def test_a_tool_whose_child_made_no_once_call_may_be_used_again(provider):
+    asks_twice(provider, "fails later")
+    assert await run(checkout_in_a_child(pays=False)) == "done"
+
+
+@pytest.mark.parametrize("said", [{"redo": "agent"}, {"redo": "agent", "keep": "*"}])
+async def test_an_agent_that_runs_again_does_not_repeat_what_its_tools_child_has_paid(provider, said):
+    provider.script = using(("checkout", {"fault": "none"}))
+    await run(checkout_in_a_child())
+    kit.ran()
+    provider.script = using(("checkout", {"fault": "another"}))
+    with pytest.raises(RunPaused, match=r"pay\('pay'.*--redo"):
+        await run(checkout_in_a_child(), **said)
+    assert kit.ran() == []
 
 
 async def test_a_tool_that_returns_a_refusal_may_be_used_again(provider):

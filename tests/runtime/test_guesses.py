@@ -1,11 +1,12 @@
 """A trial pass lets tasks through a throttle in one order, and the real pass takes another."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
 from durable import RunPaused, parallel, race, spawn
-from tests.runtime.kit import opened, pay, ran, run, step, stop_in
+from tests.runtime.kit import Broken, fail, hold, mend, opened, pay, ran, run, step, stop_in, think
 
 
 async def crossing(version, edited="guarded"):
@@ -74,6 +75,91 @@ async def test_a_call_that_only_the_trial_made_blocks_no_strict_attempt():
     await stop_in("after", run(swapped := racing("ba", lambda: step("after"))))
     assert await run(swapped, strict=True) == "b"
     assert ran() == ["after"]
+
+
+def impatient(then):
+    async def main(version, patience=0.05):
+        gate = asyncio.Semaphore(1)
+
+        async def gated(name, *inputs):
+            async with gate:
+                await step(name, *inputs)
+
+        async def waiter():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    await gated("skipped")
+            await then()
+
+        async def holder():
+            async with gate:
+                await step("holder", version)
+                if version > 1:
+                    await gave_up.wait()
+
+        gave_up = asyncio.Event()
+        holding = asyncio.create_task(holder())
+        await asyncio.create_task(waiter())
+        gave_up.set()
+        await holding
+
+    return main
+
+
+@pytest.mark.parametrize("in_a_task", [False, True])
+@pytest.mark.parametrize(("later", "keep"), [(think, ()), (step, "*")], ids=["pure", "kept"])
+async def test_a_result_is_reused_when_its_task_comes_by_another_way_than_in_the_trial(
+    later, keep, in_a_task
+):
+    main = impatient(lambda: parallel([later("dear")]) if in_a_task else later("dear"))
+    await run(main, 1, 60)
+    ran()
+    await run(main, 2, keep=keep)
+    assert "dear" not in ran()
+
+
+@pytest.mark.parametrize("new", ["new", "a"], ids=["inserted", "retried"])
+async def test_a_branch_does_not_take_the_pure_result_of_one_that_waits_at_a_throttle(new):
+    async def item(name):
+        await step(name)
+        await think("alike")
+        await step(f"after {name}")
+
+    async def main(names):
+        await parallel(map(item, names), limit=1)
+
+    if new == "a":
+        fail("a")
+        with pytest.raises(Broken):
+            await run(main, list("abc"))
+        mend()
+        await run(main, list("abc"))
+    else:
+        await run(main, list("bc"))
+        ran()
+        await run(main, [new, *"bc"])
+    assert ran() == [new, "alike", f"after {new}"]
+
+
+async def outlasted(patience, fallback):
+    try:
+        async with asyncio.timeout(patience):
+            await parallel(map(step, "ab"), limit=1)
+    except TimeoutError:
+        if fallback:
+            await step("in its place")
+
+
+@pytest.mark.parametrize("fallback", [False, True])
+async def test_a_result_that_a_timeout_kept_out_of_reach_holds_unless_another_ran_in_its_place(fallback):
+    fail("a")
+    with pytest.raises(Broken):
+        await run(outlasted, 60, fallback)
+    hold("a")
+    await run(outlasted, 0.05, fallback)
+    mend()
+    await run(outlasted, 60, fallback)
+    assert ran() == ["a", "b"][: 1 + fallback]
 
 
 async def payer():

@@ -7,6 +7,7 @@ from itertools import count
 
 from durable.replay.attempt import Attempt
 from durable.replay.calls import NOTHING, TIMERS, Outcome
+from durable.replay.controls import EVERYTHING
 from durable.replay.history import History
 from durable.replay.passes import Setting
 from journal import codec, frames
@@ -81,6 +82,7 @@ class Process:
                 if attempt.obstacle:
                     self.received = []  # by a plan that is not carried out
                     break
+                self._let_keep_lapse(attempt.planned, attempt.controls.keep)
                 attempt.go_live()
                 while self._is_open or self._running or self._unsynced:
                     self._tick()
@@ -95,6 +97,11 @@ class Process:
             return None
         finally:
             attempt.close()
+
+    def _let_keep_lapse(self, planned, keep):
+        """What was kept earlier holds until more calls are superseded."""
+        if planned.goes_live and planned.unclaimed and EVERYTHING not in keep:
+            self._machine.world.oracle.keep_lapsed(but_for=keep)
 
     def _conclude(self):
         attempt = self._attempt

@@ -139,13 +139,14 @@ class Oracle:
 
     def edited(self):
         self._inherited, self._owed = self._owed, defaultdict(set)
-        self.keep_lapsed()
+        self.keep_lapsed(but_for=())
 
     def forget_pure(self):
         self._paid = {}
 
-    def keep_lapsed(self):
-        self._paid = {step: answer for step, answer in self._paid.items() if step.effect == "pure"}
+    def keep_lapsed(self, but_for):
+        paid = self._paid.items()
+        self._paid = {step: answer for step, answer in paid if step.effect == "pure" or step.name in but_for}
 
     def resumed(self, *, keep, redo, retry_failed, strict):
         """`keep` and `redo` are names."""
@@ -200,6 +201,9 @@ class Oracle:
             self._spent.add((step.name, step.argument))
         if step.effect != "pure" and (unsaved := self.answers_in(question.past) - self._saved):
             self.fault("unsynced", f"{step} began before #{min(unsaved)} was on disk")
+        for other in self._inherited if step.effect == "plain" else ():
+            if other.step.name == step.name and other != question:
+                self._inherited[other] = set()  # they would be stale now
         owed = self._owed[question] | self._inherited.get(question, set())
         if step.copies > 1:
             self._voted.append((question, {each for each in owed if each < self._first_new}))
@@ -221,14 +225,10 @@ class Oracle:
                 self.fault("needless", f"{question.step} ran {ran} times, though it had given {owed}")
 
     def passed_over(self, received):
-        """An attempt that made calls has succeeded. What it did without no longer counts, as after an edit."""
+        """An attempt has succeeded with new effects on the world, in place of what it did without."""
         used = {answer for _, answer in received}
         for answers in self._owed.values():
             answers &= used
-
-    def cleaned_up(self):
-        """An old failure has come to matter, and clean-up ran before it was known that nothing handles it."""
-        self._inherited = {}
 
     # What the workflow gets.
 
@@ -271,8 +271,10 @@ class Oracle:
             return "which other code made"
         if step.effect in ("pure", "turn") and not work.failed:
             return None
-        if step.copies == 1 and self._latest[step.name] != answer:
-            return f"but the world holds the effects of #{self._latest[step.name]}"
+        latest = self._latest.get(step.name)
+        is_traceless = step.effect == "pure" and latest not in self._saved  # it may begin ahead of its commit
+        if step.copies == 1 and latest != answer and not is_traceless:
+            return f"but the world holds the effects of #{latest}"
         if self._followed[answer] != question.last[1]:
             return f"which followed {self._followed[answer]}"
         return self._why_early(question.past, answer)

@@ -67,14 +67,6 @@ def steps(node):
     return [each for each in nodes(node) if isinstance(each, Step)]
 
 
-def homes(node, children=()):
-    """For each step's name and argument, the children that it is in."""
-    if isinstance(node, Step):
-        return {(node.name, node.argument): children}
-    children += (node.name,) * (node.shape == "child")
-    return {call: home for part in node.parts for call, home in homes(part, children).items()}
-
-
 def own_steps(node):
     """Without those of its children."""
     if isinstance(node, Step):

@@ -95,24 +95,17 @@ class Story:
             if self.oracle.faults:
                 return
             if end is None:
-                if any(
-                    q.step.fails == "unhandled" and self._world.works[a].failed for q, a in process.received
-                ):
-                    self.oracle.keep_lapsed()  # as when the run gets to end on that failure
                 if process.synced > process.first and _went_live(process):
                     controls = Controls(strict=self._sometimes("strict", 0.5))
             elif end.status == "success":
                 self._finished = process.received
                 self.oracle.succeeded(process.received)
-                if _went_live(process):
+                if _has_new_effects(process):
                     self.oracle.passed_over(process.received)
                 self._check_replays()
                 return
             elif end.status == "paused":
                 if _went_live(process):
-                    self.oracle.keep_lapsed()
-                    if "clean-up ran" in end.reason:
-                        self.oracle.cleaned_up()
                     controls = Controls()
                 controls = answer_pause(
                     end.reason, replace(controls, strict=False), machine.history(), self._world, rng
@@ -121,7 +114,6 @@ class Story:
                 self.oracle.fault("blocked", "the code has not changed since the last attempt")
                 controls = Controls()
             else:
-                self.oracle.keep_lapsed()
                 controls = Controls()
         if not gives_up:
             self.oracle.fault("stuck", f"no success in {PATIENCE} resumes without a fault")
@@ -172,6 +164,14 @@ def _went_live(process):
     """Whether the person's word is on disk. Until then they repeat it."""
     records = process.history.records[process.first + 1 : process.synced]
     return any(not isinstance(record, AttemptEnd) for record in records)
+
+
+def _has_new_effects(process):
+    new = (entry for entry in process.history.entries.values() if entry.position > process.first)
+    return any(
+        entry.site.kind == "activity" and entry.site.effect in ("plain", "once") and entry.began is not None
+        for entry in new
+    )
 
 
 def _order(received):

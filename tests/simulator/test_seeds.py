@@ -66,14 +66,15 @@ def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(kind, se
 @pytest.mark.parametrize(
     ("seed", "features"),
     [
-        pytest.param(50961, None, id="a timeout cuts off the way to a call that only a trial had claimed"),
-        pytest.param(78173, None, id="a failure that had lost a race sets off clean-up after a redo"),
-        pytest.param(90406, None, id="a keep lapses with the retry of a failure that a crash cut short"),
+        pytest.param(50961, None, id="a result that a timeout kept the real pass from is reused later"),
+        pytest.param(78173, None, id="results that an old failure cut off are reused once it is retried"),
+        pytest.param(90406, None, id="a keep lapses when the retry of a failure supersedes more calls"),
         pytest.param(119, CROWDED, id="a fresh call is checked in the pass after a reopened failure"),
         pytest.param(1374, CROWDED, id="a pause remembers the old failure that led to it"),
         pytest.param(8002, None, id="a timer that cancelled a finished call stays fired"),
         pytest.param(20537, None, id="a once call whose given result was never reached stays in doubt"),
         pytest.param(4813, None, id="an overtaken pure result is reused"),
+        pytest.param(127412, None, id="a pure result is reused by another way than the trial took"),
         pytest.param(6402, None, id="an overtaken kept result is reused"),
     ],
 )

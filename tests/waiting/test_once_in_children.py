@@ -51,19 +51,6 @@ async def test_a_redo_before_a_spawn_pays_again_only_with_a_redo_of_the_spawn(pr
     assert ran() == ["before", "pay", "old"]
 
 
-async def test_a_kept_payment_that_has_moved_into_a_child_is_not_repeated_unasked(project):
-    in_the_parent = FLOW.format(number=1, last="old", first="child").replace(
-        "await (await spawn(child))", "await child()"
-    )
-    await run(project.load(in_the_parent).main)
-    ran()
-    await pauses(r"pay\('pay'.*a child run cannot reuse it", run(moved := flow(project), keep="pay"))
-    await pauses("a child run cannot reuse it", run(moved))
-    assert ran() == []
-    assert await run(moved, yes=True) == "old"
-    assert ran() == ["pay", "old"]
-
-
 async def test_a_payment_that_was_cut_off_in_a_child_counts(project):
     await stop_in("pay", run(flow(project)))
     await pauses("has begun", run(flow(project, 2)))

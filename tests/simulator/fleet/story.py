@@ -21,7 +21,7 @@ from tests.simulator.fleet.operator import Operator
 from tests.simulator.fleet.store import SimulatedStore
 from tests.simulator.fleet.weather import CRASHES, FAULTS, Weather
 from tests.simulator.oracle import World
-from tests.simulator.programs import EFFECTS, RUNTIME_SHAPES, SHAPES, WAITS, Author, homes, nodes, steps
+from tests.simulator.programs import EFFECTS, RUNTIME_SHAPES, SHAPES, WAITS, Author, nodes, steps
 from tests.simulator.telling import told
 
 _OF_REPLAY = (*SHAPES, "gate", "sleep")
@@ -64,7 +64,6 @@ class FleetStory:
         self._is_over = False
         self._revisions = defaultdict(list)
         """By its name, what each child's block has been."""
-        self._homes = {}
         self._deploy(self._author.write(depths=(1, 2, 2)))
 
     @property
@@ -93,11 +92,6 @@ class FleetStory:
         for name, block in self._blocks.items():
             if block not in self._revisions[name]:
                 self._revisions[name].append(block)
-        # A call that runs only once does so in its run. Moved to another, it is a new call.
-        self.oracle.redone(
-            {call for call, home in homes(program).items() if self._homes.get(call, home) != home}
-        )
-        self._homes |= homes(program)
         kinds = [fault for fault in FAULTS if fault in CRASHES or fault in self._features]
         commit = self.commits
         for _ in range(rng.randint(1, 4) if self._faults_by_chance else 0):
