@@ -10,6 +10,7 @@ from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import cached_property
 from traceback import walk_stack
+from types import FrameType
 from typing import Any, NoReturn, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -73,6 +74,8 @@ class Loop(asyncio.AbstractEventLoop):
     """Use `with loop:` around everything that touches its tasks, from a plain callback of the host's loop."""
 
     _modules = 0
+    on_future: Callable[[asyncio.Future[Any], FrameType], None] | None = None
+    """Told of each task and each `gather` that workflow code makes, with the frame that calls for it."""
 
     def __init__(self, host: Host) -> None:
         keep_given_order()
@@ -213,7 +216,10 @@ class Loop(asyncio.AbstractEventLoop):
         **_: Any,
     ) -> Task[T]:
         strand = STRAND.get(self._root).fork()
-        return self.spawn(coro, strand, copy_context() if context is None else context.copy(), name)
+        task = self.spawn(coro, strand, copy_context() if context is None else context.copy(), name)
+        if self.on_future:
+            self.on_future(task, sys._getframe(1))
+        return task
 
     def create_future(self) -> asyncio.Future[Any]:
         return Future(loop=self)
@@ -226,8 +232,10 @@ class Loop(asyncio.AbstractEventLoop):
         frame = sys._getframe(1)
         if frame.f_code is _CREATE_FUTURE:
             frame = sys._getframe(2)
-        if frame.f_code.co_qualname in WAITS:
+        if (maker := frame.f_code.co_qualname) in WAITS:
             self.throttles.notice(frame)
+        elif maker == "_GatheringFuture.__init__" and self.on_future:
+            self.on_future(frame.f_locals["self"], sys._getframe(2))
         return False
 
     def call_soon(  # type: ignore[override]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from durable.replay.calls import BODIES, TIMERS, Call, Place
 from durable.replay.describe import located
 from durable.replay.stacks import is_machinery, users_frame
+from durable.replay.unheeded import watch
 from durable.replay.uses import TESTS, call_site, may_catch
 from sandbox import STRAND, Loop, Strand
 
@@ -26,6 +27,7 @@ class Unawaited:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
+        loop.on_future = watch
         self._questions: dict[CoroutineType[Any, Any, Any], Place | None] = {}
         self._lost: RuntimeError | None = None
         self._stillborn: set[Strand] = set()
@@ -38,7 +40,7 @@ class Unawaited:
     def made(self, coroutine: CoroutineType[Any, Any, Any], frame: FrameType, *, is_question: bool) -> None:
         """`frame` has called for it. A question guards what follows, so it must be put before another call starts."""
         place, use = call_site(frame)
-        if is_question and use != "handed on":
+        if is_question and use not in ("awaited", "handed on"):
             self._questions[coroutine] = place
         elif use == "wasted":
             self._pass.violation = self._pass.violation or _never_awaited(coroutine, place)

@@ -110,9 +110,9 @@ async def test_an_activity_in_a_variable_that_nothing_could_await_fails_the_run_
     assert not ran()
 
 
-async def test_a_gather_without_its_await_is_no_success():
+async def test_a_task_that_is_made_as_the_workflow_returns_is_no_success():
     async def main():
-        asyncio.gather(step(0), step(1))
+        [asyncio.gather(step(0), step(1))]
 
     with pytest.raises(RuntimeError, match=r"step\(\) at test_unawaited.py:\d+ is in a task that"):
         await run(main)
