@@ -177,6 +177,13 @@ CHANGES = {
         "P",
         "import pathlib\nP = pathlib.Path(__file__).parent / '<<a|b>>'\nstep = lambda: P",
     ),
+    "docstring as a prompt": ("f", "def f():\n  '<<a|b>>'\ndef step(): return f.__doc__"),
+    "docstring of self": (
+        "A",
+        "import inspect\nclass A:\n  '<<a|b>>'\n  def f(self): inspect.getdoc(self)\nstep = lambda: A().f()",
+    ),
+    "docstring in a schema": ("A", "class A:\n  '<<a|b>>'\ndef step(): return A.model_json_schema()"),
+    "docstring of the module": ("__doc__", "'<<a|b>>'\ndef step(): return __doc__"),
     "parsed argument": ("A.n", "import argparse\nA = argparse.Namespace(n=<<1|2>>)\ndef step(): return A.n"),
 }
 
@@ -186,6 +193,8 @@ NO_CHANGES = {
     "comments and docstrings": "<<|# New\n\n>>def step(x):\n<<|  'Doc.'\n>>  return x<<|  # why>>",
     "formatter": """def step(x): return <<{'a':x,'b':u'c' 'd'}|{\n  "a": (x),\n  "b": "cd",\n}>>""",
     "docstring of a class": "class A:\n  <<pass|'Doc.'>>\ndef step(): return A()",
+    "docstring that a decorator copies": "def deco(f):\n  def g(): f()\n  g.__doc__ = f.__doc__\n  return g\n"
+    "def step():\n  '<<a|b>>'\n  deco(len)",
     "unused helper": "def f(): <<a|b>>\ndef step(): return 1",
     "global hidden by a local": "x = y = <<1|2>>\ndef step(x):\n  y = 1\n  return x, y",
     "global hidden by the factory's local": "n = <<1|2>>\ndef make(n): return lambda x=n: n\nstep = make(5)",

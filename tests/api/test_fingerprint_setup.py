@@ -1,4 +1,4 @@
-"""What an import does to a global counts. What the program does to it later does not."""
+"""What an import does to a global counts. What the program does to it once it runs does not."""
 
 import pytest
 
@@ -164,6 +164,48 @@ NO_CHANGES = {
 }
 
 
+def script(text, start="main()", **more):
+    """The driver imports it as `main`, so the last block stands in for the one before."""
+    blocks = f"if __name__ == '__main__': {start}\nif __name__ == 'main': {start}"
+    return {"main.py": f"{READ}{text}\n{blocks}", "p": "<<a|b>>"} | more
+
+
+SET = "def main():\n  global P\n  P = {}\nP = None\nstep = lambda: P"
+CHANGES |= {
+    "global that main sets": ("P", script(SET.format("text()"))),
+    "global that main sets to a literal": ("P", script(SET.format("<<1|2>>"))),
+    "entry that main sets": ("P", script("P = {}\ndef main(): P['a'] = text()\nstep = lambda: P['a']")),
+    "arguments that main parses": (
+        "P.a",
+        script("import argparse\n" + SET.format("argparse.Namespace(a=text(), b=object())") + ".a"),
+    ),
+    "helper that main sets up": (
+        "h.P",
+        script(
+            "import h\ndef main(): h.use(text())\nstep = lambda: h.P",
+            **{"h.py": "P = None\ndef use(p):\n  global P\n  P = p"},
+        ),
+    ),
+    "helper's global that main sets": (
+        "h.P",
+        script("import h\ndef main(): h.P = text()\nstep = lambda: h.P", **{"h.py": "P = None"}),
+    ),
+    "click command": (
+        "P",
+        script("import click\n@click.command()\n" + SET.format("text()"), "main([], standalone_mode=False)"),
+    ),
+}
+NO_CHANGES |= {
+    "time at which main starts": script("import time\n" + SET.format("time.time()")),
+    "client that main opens": script("import queue\n" + SET.format("queue.Queue(len(text() * <<1|2>>))")),
+    "secret that main reads": script(SET.format("text()").replace("P", "TOKEN")),
+    "counter that main shares with other code": script(
+        "n = 0\ndef count(k):\n  global n\n  n += k\ndef tick(k): count(k)\n"
+        "def other(): tick(1)\ndef main(): tick(<<1|2>>)\nstep = lambda: n"
+    ),
+}
+
+
 @pytest.fixture(scope="module")
 def sides(tmp_path_factory):
     projects = {name: project for name, (_, project) in CHANGES.items()} | NO_CHANGES
@@ -182,6 +224,26 @@ def test_running_state_is_no_change(case, sides):
     before, after = (side[case] for side in sides)
     assert "error" not in after
     assert before == after
+
+
+def test_a_closure_variable_counts_as_the_function_around_it_has_left_it():
+    def fingerprint(model, calls):
+        chosen, count = "default", 0
+
+        def step():
+            return chosen, count
+
+        def tick():
+            nonlocal count
+            count += 1
+
+        code = Code(step)
+        chosen = model
+        for _ in range(calls):
+            tick()
+        return code.closure, code.fingerprint().digest
+
+    assert fingerprint("a", 0) == fingerprint("a", 2) != fingerprint("b", 0)
 
 
 def test_what_one_activity_adds_is_no_change_to_another_that_reads_it(project):

@@ -31,7 +31,7 @@ class Closure(Holdings):
                 ignored_by[layer] = ignore
             if not is_code(receiver := bound_values(layer).get("self", layer)):
                 self._receivers.add(id(receiver))
-        self._keyed: dict[tuple[int, str], tuple[object, list[type]]] = {}
+        self._keyed: dict[tuple[int, str], tuple[object, list[type], object]] = {}
         self.digest = self.digest_of(fn)
 
     def parts(self, holder: Any) -> Parts:
@@ -43,11 +43,15 @@ class Closure(Holdings):
     def data(self, holder: object, name: str, value: object) -> bytes | None:
         data = super().data(holder, name, value)
         if data is not None and is_code(holder):
-            self._keyed[id(holder), name] = holder, codec.classes_in(value, data)
+            self._keyed[id(holder), name] = holder, codec.classes_in(value, data), value
         return data
 
     def has_keyed(self, holder: object, name: str) -> bool:
         return (id(holder), name) in self._keyed
+
+    def is_as_keyed(self, holder: object, name: str, value: object) -> bool:
+        """False if the name has been given another value since the decoration."""
+        return self._keyed[id(holder), name][2] is value
 
     def classes_in(self, holder: object, name: str) -> list[type]:
         """The project's classes that a keyed value held at the decoration."""

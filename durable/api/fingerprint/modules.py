@@ -56,6 +56,12 @@ class Module:
     def actions(self) -> list[Binding]:
         return []
 
+    def main_block(self) -> list[ast.AST]:
+        return []
+
+    def is_rebound_as_nonlocal(self, name: str) -> bool:
+        return True  # for all that is known
+
     def writes(self) -> Writes:
         return Writes(code for fn in self.functions() for code in nested(fn.__code__))
 
@@ -125,6 +131,12 @@ class FileModule(Module):
 
     def actions(self) -> list[Binding]:
         return self._source.actions()
+
+    def main_block(self) -> list[ast.AST]:
+        return self._source.main_block() if b"__main__" in (self.text or b"") else []
+
+    def is_rebound_as_nonlocal(self, name: str) -> bool:
+        return name in self._source.nonlocals
 
     def writes(self) -> Writes:
         return self._writes

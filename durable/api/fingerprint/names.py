@@ -2,12 +2,14 @@
 
 import ast
 import builtins
+import inspect
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType, ModuleType
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from .afterwards import Afterwards
+from .bytecode import Writes
 from .callables import attributes, is_code
 from .classes import classes_with_attributes
 from .imports import are_library_imports, imported_from, load
@@ -21,8 +23,12 @@ from .source import Binding, Syntax
 from .summary import summarise
 from .values import Description, is_type_expression, public_name, record_fields
 
+if TYPE_CHECKING:
+    from .program import Program
+
 _UNBOUND = object()
-_ABOUT_THE_FILE = frozenset({"__file__", "__name__", "__doc__", "__package__", "__spec__", "__path__"})
+_NO_WRITES = Writes(())
+_ABOUT_THE_FILE = frozenset({"__file__", "__name__", "__package__", "__spec__", "__path__"})
 
 
 class Objects(Protocol):
@@ -68,18 +74,23 @@ class Names:
         name, rest, namespace = chain[0], chain[1:], module.namespace
         if name in self._ignore or name in _ABOUT_THE_FILE:
             return
+        if name == "__doc__":
+            self._ledger.note(self._ledger.label(namespace, name), inspect.cleandoc(str(namespace.get(name))))
+            return
         value = namespace.get(name, _UNBOUND)
         if value is _UNBOUND and name in vars(builtins):
             self._ledger.watch.name(namespace, name)
             return
         writes = self._ledger.writes(module)
+        is_module = issubclass(type(value), ModuleType)
+        field = rest[:1] if rest and (is_module or rest[0] in (record_fields(value) or ())) else ()
+        if writes.writers.get(name) and self._is_a_setting(module, name, field):
+            writes = _NO_WRITES
         if (name,) in writes.rebound:
             self._ledger.later((id(namespace), name, "rebound"), self._rebound, module, name)
             return
         if not written:
             self._ledger.watch.name(namespace, name)
-        is_module = issubclass(type(value), ModuleType)
-        field = rest[:1] if rest and (is_module or rest[0] in (record_fields(value) or ())) else ()
         written |= (name, *field) in writes.rebound or (name, *field) in writes.mutated
         if is_module and is_project(namespace_of(value)):
             self.enter(value, rest, written and bool(rest))
@@ -96,6 +107,20 @@ class Names:
             self._ledger.later(
                 (id(namespace), name, field, written), self._global, module, name, field, written
             )
+
+    def _is_a_setting(self, module: Module, name: str, field: Chain) -> bool:
+        """Whether only the script's start-up writes to it, and it holds data."""
+        if not self._program.alone_writes(module, name):
+            return False
+        if issubclass(type(value := module.namespace.get(name)), ModuleType):
+            return Description(namespace_of(value).get(field[0]) if field else None).complete
+        return describe_global(module, name, field).complete
+
+    @cached_property
+    def _program(self) -> "Program":
+        from .program import Program  # Most activities reach no global that a function writes to.
+
+        return Program(self._ledger.modules)
 
     def _rebound(self, module: Module, name: str) -> None:
         self._bindings(module, name, module.bindings(name))

@@ -1,8 +1,10 @@
 """The walk from an activity through the functions and classes of the user's project that it reaches."""
 
+import ast
+import dis
 from collections.abc import Iterable
 from functools import cache, partial
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .bytecode import bytecode_digest, bytecode_references, nested
@@ -22,10 +24,13 @@ from .modules import Module, module_of
 from .names import Names
 from .places import describe_carried
 from .project import home_of, is_ours, is_project, namespace_of
+from .references import DEFINITIONS
 from .snapshots import first_sight
 from .source import Syntax
 from .summary import summarise
 from .values import Description, public_name
+
+_DOCSTRING_READERS = frozenset({"__doc__", "getdoc", "model_json_schema"})
 
 
 class Reach:
@@ -41,6 +46,9 @@ class Reach:
         self._names = Names(ledger, ignore, self)
         self._names_used: set[str] = set()
         self._declared = cache(_declared)
+        self._definitions: list[tuple[str, Syntax]] = []
+        own = layers(fn)[-1]
+        self._reads_docstrings = type(own) is FunctionType and _reads_docstrings(own.__code__)
         start = fn if start is None else start
         self.follow(start, getattr(start, "__name__", type(start).__name__))
         classes = self._classes_of_self(start)
@@ -51,6 +59,9 @@ class Reach:
                 self._members_named(cls)
             if ledger.is_idle:
                 self._names.afterwards.settle()
+        for label, (node, _) in self._definitions if self._reads_docstrings else ():
+            if isinstance(node, DEFINITIONS) and (text := ast.get_docstring(node)):
+                ledger.note(label, text)
 
     def follow(self, value: object, label: str) -> None:
         self.ledger.later(id(value), self._visit, value, label)
@@ -88,14 +99,16 @@ class Reach:
                 self.ledger.watch.attribute(fn, attribute)
         if syntax := module.function(code):
             digest, found = summarise(module, syntax, code.co_freevars, ignore)
+            self._definitions.append((label, syntax))
         else:
             digest, found = bytecode_digest(code), bytecode_references(code)
             self._described(annotations_of(fn), label)
         self._names_used.update(name for each in nested(code) for name in each.co_names)
+        self._reads_docstrings = self._reads_docstrings or _reads_docstrings(code)
         self.ledger.note(label, digest)
         enclosed = {name: cell.cell_contents for name, cell in cells(fn) if name != "__class__"}
-        for _, cell in cells(fn):
-            if is_code(cell.cell_contents):
+        for name, cell in cells(fn):
+            if is_code(cell.cell_contents) or not module.is_rebound_as_nonlocal(name):
                 self.ledger.watch.attribute(cell, "cell_contents")
         modules = {name for name, value in enclosed.items() if issubclass(type(value), ModuleType)}
         for reference in found:
@@ -117,6 +130,11 @@ class Reach:
         if is_code(value):
             self.follow(value, label)
         elif self._closure.has_keyed(holder, name):
+            # The function around it has gone on to rebind it, and the key holds the value that it had.
+            if not self._closure.is_as_keyed(holder, name, value) and _is_set_from_outside(
+                holder, name, module
+            ):
+                self.ledger.note(label, name, describe_carried(module, value).digest)
             # Data that has been put in it since must not decide what is followed.
             self.follow_all(Description(value).functions, label)
             self.instance(value, label)
@@ -159,6 +177,7 @@ class Reach:
         statements = module.classes(cls.__qualname__)
         for syntax in statements:
             self._names.statement(module, syntax, label)
+            self._definitions.append((label, syntax))
         if not statements:
             self._described(shape(cls), label)
         for base in (*cls.__bases__, type(cls)):
@@ -201,6 +220,20 @@ class Reach:
             if is_named(name) and not self.ledger.has_met(id(syntax.node)):
                 label = self.ledger.label(module.namespace, f"{cls.__qualname__}.{name}")
                 self.ledger.later(id(syntax.node), self._names.statement, module, syntax, label)
+
+
+def _is_set_from_outside(holder: object, name: str, module: Module | None) -> bool:
+    is_cell = type(holder) is FunctionType and name in holder.__code__.co_freevars
+    return is_cell and module is not None and not module.is_rebound_as_nonlocal(name)
+
+
+def _reads_docstrings(code: CodeType) -> bool:
+    """A decorator that only copies one does not."""
+    return any(
+        not _DOCSTRING_READERS.isdisjoint(each.co_names)
+        and not any(op.opname == "STORE_ATTR" and op.argval == "__doc__" for op in dis.get_instructions(each))
+        for each in nested(code)
+    )
 
 
 def _declared(cls: type) -> tuple[list[str], list[tuple[str, Syntax]]]:

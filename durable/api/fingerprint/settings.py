@@ -16,7 +16,7 @@ from .project import is_project, namespace_of
 from .setup import Step
 from .values import Description
 
-_SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
+SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
 
 
 class Origin:
@@ -49,7 +49,7 @@ class Origin:
             own = attributes(each)
             own |= own.pop("__pydantic_private__", None) or {}
             return {
-                n: own[n] for n in sorted(own) if not (n in left_out or n[:2] == "__" or _SECRET.search(n))
+                n: own[n] for n in sorted(own) if not (n in left_out or n[:2] == "__" or SECRET.search(n))
             }
 
         folder = self._module.folder

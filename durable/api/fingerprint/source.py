@@ -119,6 +119,15 @@ class Source:
             and not any(map(_is_main_test, conditions))
         ]
 
+    @cached_property
+    def nonlocals(self) -> set[str]:
+        return {
+            name for node in statements_in(self._tree) if type(node) is ast.Nonlocal for name in node.names
+        }
+
+    def main_block(self) -> list[ast.AST]:
+        return [node for node, conditions in self._statements if any(map(_is_main_test, conditions))]
+
 
 def _may_hold_definitions(function: ast.AST, lines: list[bytes]) -> bool:
     return b"lambda" in b"".join(lines) or any(
