@@ -20,6 +20,7 @@ from journal.sqlite.files import (
     beside,
     find_file,
     is_writable,
+    keep_private,
     owners_folder,
     refuse_network,
     size_of,
@@ -170,6 +171,8 @@ async def _prepare(connection: aiosqlite.Connection, path: Path, only_reads: boo
         raise too_new(path, version, sql.FORMAT_VERSION)
     if is_new and only_reads:
         raise NoJournal(f"there is no journal at {path}: the file is empty")
+    if is_new:
+        keep_private(path)
     if mode != "wal" and not only_reads:  # also a copy from VACUUM INTO
         await _enter_wal_mode(connection, path)
     if is_new:

@@ -73,6 +73,14 @@ def is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
+def keep_private(path: Path) -> None:
+    """`touch` lets everyone read. Those who may write too were let in on purpose."""
+    with suppress(OSError):
+        mode = stat.S_IMODE(path.stat().st_mode)
+        if readers := mode & ~(mode << 1) & (stat.S_IRGRP | stat.S_IROTH):
+            path.chmod(mode & ~readers)
+
+
 def refuse_network(path: Path) -> None:
     """The log's index is shared memory. A second machine would not see it, and would damage the journal."""
     if sys.platform != "linux":

@@ -115,6 +115,17 @@ async def test_the_journal_is_private():
     await stop(running)
 
 
+@pytest.mark.parametrize(("given", "kept"), [(0o644, 0o600), (0o664, 0o660), (0o666, 0o666)])
+async def test_an_empty_file_that_becomes_a_journal_is_read_only_by_those_who_may_write(given, kept):
+    JOURNAL.parent.mkdir()
+    JOURNAL.touch()
+    JOURNAL.chmod(given)
+    async with opened():
+        await run(main)
+        files = [path for path in JOURNAL.parent.glob("journal.db*") if path.is_file()]
+        assert [stat.S_IMODE(path.stat().st_mode) for path in files] == [kept] * 3
+
+
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize("folder_exists", [False, True])
 async def test_git_ignores_the_default_journal(folder_exists):
