@@ -20,7 +20,10 @@ from durable.replay.passes import SCOPE, current_pass
 from durable.replay.stacks import caller
 from durable.replay.uses import call_site
 from journal.records import Effect
-from sandbox import unguarded
+from sandbox import guard, unguarded
+
+# Before the user's classes are made: `default_factory=datetime.now` in a pydantic model cannot be replaced later.
+guard.install()
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

@@ -235,6 +235,21 @@ def test_references_taken_before_installing_are_guarded(run):
     assert run(source) == str([True] * 10)
 
 
+def test_a_default_factory_is_guarded_in_a_program_that_has_only_imported_durable(run):
+    source = """
+        import time, msgspec, pydantic
+        from datetime import datetime
+        from durable import workflow
+
+        class Model(pydantic.BaseModel):
+            at: datetime = pydantic.Field(default_factory=datetime.now)
+        class Struct(msgspec.Struct):
+            at: float = msgspec.field(default_factory=time.time)
+        print(caught(Model), caught(Struct))
+    """
+    assert run(source) == "True True"
+
+
 def test_a_function_mocked_while_installing_is_guarded_by_the_next_install(run):
     source = """
         import time
