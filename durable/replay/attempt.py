@@ -304,8 +304,7 @@ class Attempt:
         if this and status == "success":
             for call in this.out:
                 self._record_end(call, Outcome(), now)
-            if unused and self._live and self._may_supersede and self._has_made_new_effects():
-                # The plan expected these to be claimed behind a throttle, but others have run in their place.
+            if unused and self._may_supersede and self._may_have_replaced():
                 if stale := tuple(entry.position for entry in unused if entry.site.effect != "once"):
                     history.add(Supersede(stale))
                 unused = [entry for entry in unused if not entry.superseded]
@@ -328,7 +327,10 @@ class Attempt:
         self.close()
         return end
 
-    def _has_made_new_effects(self) -> bool:
+    def _may_have_replaced(self) -> bool:
+        """Whether other calls may take the place of those that the plan let stand, and that were not made after all."""
+        if self.history.launch and self.history.launch.parent:
+            return True  # its parent's, which it cannot see
         new = map(self.history.entries.get, range(self._first, len(self.history.records)))
         return any(entry and changes_world(entry.site) and entry.began is not None for entry in new)
 

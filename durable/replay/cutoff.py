@@ -14,28 +14,36 @@ from durable.replay.history import Entry, History
 from journal import codec
 
 
-def cut_off(history: History, reopened: Iterable[int], discarding: Collection[Entry]) -> set[Entry]:
+def cut_off(history: History, fatal: Iterable[int], discarding: Collection[Entry]) -> set[Entry]:
     """The results that were superseded while one of these calls stood as failed, and that are as good as they were."""
-    failures = [entry.ended for position in reopened if (entry := history.entries[position]).failed]
+    failures = [entry.ended for position in fatal if (entry := history.entries[position]).failed]
     if not failures or not history.superseded:
         return set()
     # What has run in their place has changed the world. A person is asked about clean-up.
     gone = (e for e in (*discarding, *history.superseded.values()) if e.position not in history.cleanup)
-    since = max([min(failures), *(entry.touched for entry in gone if changes_world(entry.site))])
-    repeated = {mark for position in history.cleanup for mark in _marks(history.entries[position])}
+    successes = (span.position for span in history.attempts if span.end and span.end.status == "success")
+    since = max([min(failures), *successes, *(entry.touched for entry in gone if changes_world(entry.site))])
+    last_run = {
+        e.start.content: e.touched
+        for e in history.entries.values()
+        if changes_world(e.site) and e.began is not None
+    }
+    cleaned_up = {_line(history.entries[position]) for position in history.cleanup}
     results = {
         _source(entry): entry
         for entry in history.superseded.values()
-        if entry.superseded > since and _is_whole(history, entry) and repeated.isdisjoint(_marks(entry))
+        if entry.superseded > max(since, last_run.get(entry.start.content, 0))
+        and _line(entry) not in cleaned_up
+        and _is_whole(history, entry)
     }
     for entry in set(history.counting()).difference(discarding) if results else ():
         results.pop(_source(entry), None)
     return set(results.values())
 
 
-def _marks(entry: Entry) -> tuple[object, object]:
-    """Two calls that share one are the same step, as that of a `finally` block is on either way through it."""
-    return entry.start.content, (entry.site.name, entry.site.file, entry.site.line)
+def _line(entry: Entry) -> tuple[str, str, int]:
+    """The call of a `finally` block is the same step on either way through it, whatever its arguments."""
+    return entry.site.name, entry.site.file, entry.site.line
 
 
 def _source(entry: Entry) -> int:

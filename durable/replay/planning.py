@@ -103,7 +103,8 @@ def plan(
             this.close()
             raise
         unclaimed = this.matcher.unclaimed()
-        restorable = cut_off(setting.history, judge.reopened, unclaimed)
+        retried = judge.reopened.keys() & {*again, *setting.history.fatal}
+        restorable = cut_off(setting.history, retried, unclaimed)
         if misplaced := this.matcher.seating.misplaced():
             setting.spoken_for |= misplaced
         elif this.outdated_timers and not controls.strict:

@@ -67,6 +67,10 @@ def steps(node):
     return [each for each in nodes(node) if isinstance(each, Step)]
 
 
+def _blocks(node):
+    return [each for each in nodes(node) if isinstance(each, Block)]
+
+
 def own_steps(node):
     """Without those of its children."""
     if isinstance(node, Step):
@@ -129,11 +133,24 @@ class Author:
         self._versions.append(program)
         if rng.random() < 0.25:
             return rng.choice(self._versions[-3:])
+        if self._sometimes("child", 0.4):
+            return self._move_part(program)
         for _ in range(rng.randint(1, 2)):
             old = rng.choice(list(nodes(program)))
             new = self._edit_step(old) if isinstance(old, Step) else self._edit_block(old)
             program = substitute(program, old, new)
         return program
+
+    def _move_part(self, program):
+        """To the end of any block, which may be in another run."""
+        rng = self._rng
+        if not (sources := [block for block in _blocks(program) if len(block.parts) > 2]):
+            return program
+        source = rng.choice(sources)
+        *rest, moved = source.parts
+        program = substitute(program, source, replace(source, parts=tuple(rest)))
+        target = rng.choice(_blocks(program))
+        return substitute(program, target, replace(target, parts=(*target.parts, moved)))
 
     def _edit_step(self, step):
         if self._rng.random() < 0.6:

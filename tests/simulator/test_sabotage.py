@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from durable.replay import attempt, calls, planning, rule
-from durable.runtime import acts, connection, dispatcher, scribe
+from durable.runtime import acts, children, connection, dispatcher, scribe
 from journal import RunBusy, commit
 from sandbox import Strand, task, throttles
 from tests.journal import test_contract
@@ -65,6 +65,10 @@ def once_never_questioned(patch):
     patch.setattr(attempt.Attempt, "_doubt_about", lambda *_: None)
 
 
+def moved_once_never_questioned(patch):
+    patch.setattr(children.Children, "question_once", _nothing)
+
+
 def failures_never_reopened(patch):
     patch.setattr(attempt.Attempt, "_downfall", lambda _: None)
 
@@ -112,6 +116,11 @@ def fleet(*features):
     return partial(FleetStory, features=features)
 
 
+def a_once_call_moves(seed):
+    """Few stories have that, so the search begins at one."""
+    return FleetStory(256 + seed, features=("once", "child", "edit"))
+
+
 @pytest.mark.parametrize(
     ("sabotage", "story", "kind"),
     [
@@ -138,6 +147,7 @@ def fleet(*features):
         (nothing_superseded, fleet("graph", "agent", "edit"), "blocked"),
         (once_never_questioned, replay("once"), "once"),
         (once_never_questioned, fleet("once", "agent", "child"), "once"),
+        (moved_once_never_questioned, a_once_call_moves, "once"),
         (failures_never_reopened, replay("unhandled"), "stuck"),
     ],
     ids=lambda value: getattr(value, "func", value).__name__ if callable(value) else value,

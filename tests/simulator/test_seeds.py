@@ -75,12 +75,18 @@ def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(kind, se
         pytest.param(20537, None, id="a once call whose given result was never reached stays in doubt"),
         pytest.param(4813, None, id="an overtaken pure result is reused"),
         pytest.param(127412, None, id="a pure result is reused by another way than the trial took"),
+        pytest.param(203001, None, id="the retry of a handled failure restores nothing"),
+        pytest.param(205181, None, id="a superseded result does not displace a later one of its step"),
         pytest.param(6402, None, id="an overtaken kept result is reused"),
     ],
 )
 def test_rare_turns_of_events(seed, features):
     story = Story(seed, features=features)
     assert not story.play(), story
+
+
+def test_a_step_that_moves_out_of_a_child_and_back_is_not_stale():
+    check(414, "fleet", ("child", "once", "edit", "parallel"))
 
 
 @pytest.mark.parametrize("kind", ["replay", "fleet"])
