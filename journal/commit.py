@@ -64,15 +64,18 @@ class Appender:
         self._on_commit = _nobody
 
     def take(self) -> Append:
-        row, self.row = self.row, None
-        letters, self.letters = self.letters, []
-        records = self.records[self.synced :]
-        return Append(self.run, self._base + self.synced, records, row, letters, self.progressed)
+        synced = self.synced
+        append = Append(self.run, self._base + synced, self.records[synced:], self.row, (), self.progressed)
+        self.row = None
+        if self.letters:
+            append.letters, self.letters = self.letters, []
+        return append
 
     def done(self, append: Append, error: Exception | None) -> None:
         if error is None:
             self.synced += len(append.records)
-        self.error = self.error or error
+        else:
+            self.error = self.error or error
         self._on_commit()
 
 

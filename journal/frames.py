@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -16,12 +16,8 @@ _SPLIT_ABOVE = 64 * 2**20  # databases cap a field at about 1 GB
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Record]).decode
 
-
-class Frame(NamedTuple):
-    position: int
-    """Of its first record."""
-    checksum: int
-    data: bytes
+Frame: TypeAlias = tuple[int, int, bytes]
+"""The position of its first record, its checksum, and its records."""
 
 
 def _checksum(run: str, position: int, data: bytes) -> int:
@@ -31,15 +27,13 @@ def _checksum(run: str, position: int, data: bytes) -> int:
 def pack(run: str, position: int, records: Sequence[Record]) -> list[Frame]:
     data = _encode(records)
     if len(data) <= _SPLIT_ABOVE or len(records) == 1:
-        return [Frame(position, _checksum(run, position, data), data)]
+        return [(position, _checksum(run, position, data), data)]
     del data
     half = len(records) // 2
     return pack(run, position, records[:half]) + pack(run, position + half, records[half:])
 
 
-def unpack(
-    run: str, frames: Iterable[tuple[int, int, bytes]], at_least: int, base: int = 0
-) -> Sequence[Record]:
+def unpack(run: str, frames: Iterable[Frame], at_least: int, base: int = 0) -> Sequence[Record]:
     """`frames` come in order from `base`. `at_least` is a length that the run is known to have had."""
     records: list[Record] | packed.PackedRecords = []
     following, pack_at = base, base + packed.PACKED_FROM
@@ -68,7 +62,9 @@ def unpack(
 
 def loaded(run: str, rows: list[Any], *, whole: bool) -> Loaded:
     """From `(-2, length, base)` if the run has a row, `(-1, number, data)` for each unread letter, and its frames."""
-    _, length, base = rows[0] if rows and rows[0][0] == -2 else (-2, 0, 0)
+    if not rows:
+        return Loaded(0, [], [])
+    _, length, base = rows[0] if rows[0][0] == -2 else (-2, 0, 0)
     base = 0 if whole else base
     letters = [unpack_letter(run, number, data) for kind, number, data in rows if kind == -1]
     records = unpack(run, [row for row in rows if row[0] not in (-2, -1)], length, base)

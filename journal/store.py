@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from journal.records import Launch, Letter, Record
 
 FINISHED = ("success", "failed", "cancelled")
@@ -40,7 +42,7 @@ class RunRow(NamedTuple):
     """Where the records start that follow its latest restart."""
 
 
-class Append(NamedTuple):
+class Append(Struct):
     run: str
     position: int
     records: Sequence[Record]

@@ -6,9 +6,9 @@ import asyncio
 import os
 import threading
 from concurrent.futures import Future
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from durable.cli.report import by_name
 from durable.cli.streams import say

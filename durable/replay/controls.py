@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from durable.replay.calls import NEVER_KEPT, NOTHING, Call, Outcome, reading
 from durable.replay.errors import UsageError
@@ -15,15 +16,14 @@ EVERYTHING = "*"
 _EDITED_BEFORE = "a call before it was edited"
 
 
-@dataclass(frozen=True)
-class Controls:
+class Controls(Struct, frozen=True):
     strict: bool = False
     keep: frozenset[str] = frozenset()
     """Names of activities, labels or call ids; or EVERYTHING."""
     redo: frozenset[str] = frozenset()
     retry_failed: bool = False
     yes: bool = False
-    results: Mapping[int, object] = field(default_factory=dict)
+    results: Mapping[int, object] = {}
     """Results given by hand, by call id."""
     reads_again: bool = True
 

@@ -37,6 +37,8 @@ __all__ = ["FORKED", "Entry", "History", "Span"]
 FORKED = "it is a fork of "
 _BLOB_FROM = 1024
 _FAST_COMPRESSION_FROM = 2**18
+_NO_CALLS: frozenset[int] = frozenset()
+_NO_USAGE = Usage()
 
 
 class Span(Struct):
@@ -63,19 +65,19 @@ class History:
         self.has_relatives = False
         """Whether spending outside these records counts toward its limits."""
         self.logs: list[Log] = []
-        self.usage = Usage()
+        self.usage = _NO_USAGE
         """All that was paid for, superseded calls too."""
         self.steps = 0
         """How many listed calls count."""
-        self.kept: frozenset[int] = frozenset()
+        self.kept = _NO_CALLS
         self.guessed: set[int] = set()
         """The calls that the real pass may or may not claim, whatever a trial has shown."""
-        self.redone: set[int] = set()
-        self.void: set[int] = set()
+        self.redone = _NO_CALLS
+        self.void = _NO_CALLS
         """The origins of results that were redone. They serve no call again."""
-        self.fatal: frozenset[int] = frozenset()
-        self.cleanup: frozenset[int] = frozenset()
-        self.unused: frozenset[int] = frozenset()
+        self.fatal = _NO_CALLS
+        self.cleanup = _NO_CALLS
+        self.unused = _NO_CALLS
         """Calls that still count, though the code that last ran to its end did not make them."""
         self.mail = Mail()
         self.questions: dict[int, Entry] = {}
@@ -262,8 +264,9 @@ class History:
 
     def _supersede(self, record: Supersede, position: int) -> None:
         entries, redone = self.entries, set(record.redone)
-        self.redone |= redone
-        self.void.update(entries[call].origin for call in record.redone if entries[call].end)
+        if redone:
+            self.redone |= redone
+            self.void |= {entries[call].origin for call in redone if entries[call].end}
         for call in (*record.calls, *record.reopened):
             if (end := entries[call].end) and end.letter is not None:
                 self.mail.put_back(end.letter, self.records[end.letter])  # type: ignore[arg-type]

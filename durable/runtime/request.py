@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from durable.api.arguments import Arguments, Restart, bind, bind_workflow
 from durable.api.context import LIFESPAN
@@ -53,16 +53,15 @@ def arguments_in(history: History) -> dict[str, bytes]:
     return {name: history.load(stored) for name, stored in history.launch.arguments.items()}
 
 
-@dataclass
-class Request:
+class Request(Struct):
     workflow: Definition
     arguments: dict[str, bytes]
     """Encoded, by parameter. Defaults are left out, so that an edit of one takes effect."""
     id: str | None = None
-    controls: Controls = field(default_factory=Controls)
+    controls: Controls = Controls()
     model: str | None = None
     limits: Limits | None = None
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any] = {}
     """What `arguments` were made from, where that is at hand."""
     target: str | None = None
     adopts: bool = False
@@ -113,9 +112,9 @@ class Request:
             raise UsageError(f"priority must be a whole number, not {self.priority!r}")
         if self.deadline is not None and not isinstance(self.deadline, datetime):
             seconds_in("deadline", self.deadline)
-        if not isinstance(self.limits, Limits | None):
+        if self.limits is not None and not isinstance(self.limits, Limits):
             raise UsageError(f"limits must be a durable.Limits, not {self.limits!r}")
-        if not isinstance(self.model, str | None):
+        if self.model is not None and not isinstance(self.model, str):
             raise UsageError(f"model must be a name such as 'openai:gpt-6.1-sol', not {self.model!r}")
 
     def new_id(self) -> str:
@@ -160,7 +159,7 @@ class Request:
         known, workflow = before.launch, self.workflow
         arguments = {name: history.store(data) for name, data in self.arguments.items()}
         if known and self.as_launched:
-            return structs.replace(known, arguments=arguments)
+            return replace(known, arguments=arguments)
         remembered, default = known and known.model, os.environ.get("DURABLE_MODEL")
         # A deploy with another default must not block the runs in flight.
         model = self.model or (remembered or default if self.controls.strict else default or remembered)
@@ -180,7 +179,7 @@ class Request:
             self.parent,
             self.root,
         )
-        return structs.replace(
+        return replace(
             known,
             workflow=workflow.name,
             target=as_text("a file's name", target),

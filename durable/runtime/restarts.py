@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from durable.api.arguments import Arguments
 from durable.replay.controls import Controls

@@ -9,10 +9,11 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
+
+from msgspec.structs import replace
 
 from durable.api.activity import Activity
 from durable.api.waiting import seconds_in

@@ -13,9 +13,9 @@ class Batch:
     def __init__(self, appends: Sequence[Append], copied: Iterable[tuple[str, Posted]] = ()) -> None:
         self._bytes = bytearray()
         self.frames = [
-            (run, position, checksum, *self._place(data))
-            for run, first, records, *_ in appends
-            for position, checksum, data in pack(run, first, records)
+            (each.run, position, checksum, *self._place(data))
+            for each in appends
+            for position, checksum, data in pack(each.run, each.position, each.records)
         ]
         self._rows = {
             each.run: (*each.row, each.position + len(each.records)) for each in appends if each.row

@@ -58,6 +58,7 @@ LOG_BYTES = 4 * 2**20
 
 # A row of this view is a frame, with the run's row if it has a status; or, with no position, a letter,
 # whose key is in `checksum`, and whose number is in `length` unless it takes the next.
+# What a row lacks of the rest is 0, since Python is five times slower to bind None.
 SESSION = f"""
 {_SYNCING}
 PRAGMA temp_store = MEMORY;
@@ -68,18 +69,21 @@ CREATE TEMP TRIGGER run_removed AFTER DELETE ON runs BEGIN
     DELETE FROM inbox WHERE run = old.id;
 END;
 CREATE TEMP VIEW appends ({", ".join(_APPENDED)}) AS SELECT {", ".join("0" * APPEND_WIDTH)};
-CREATE TEMP TRIGGER append INSTEAD OF INSERT ON appends BEGIN
-    INSERT INTO frames SELECT new.run, new.position, new.checksum, new.data WHERE new.position IS NOT NULL;
+CREATE TEMP TRIGGER append_frame INSTEAD OF INSERT ON appends WHEN new.position IS NOT NULL BEGIN
+    INSERT INTO frames VALUES (new.run, new.position, new.checksum, new.data);
+END;
+CREATE TEMP TRIGGER append_row INSTEAD OF INSERT ON appends WHEN new.status != 0 BEGIN
     INSERT INTO runs
-        SELECT new.run, {", ".join(f"new.{name}" for name in _SUMMARY)}, new.length, new.letters_read,
-            {_IS_READY.format(unread="false")}, 0
-        WHERE new.status IS NOT NULL
+        VALUES (new.run, {", ".join(f"new.{name}" for name in _SUMMARY)}, new.length, new.letters_read,
+            {_IS_READY.format(unread="false")}, 0)
         ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = new.{name}" for name in _SUMMARY)},
             length = new.length, ready = {_IS_READY.format(unread="letters > new.letters_read")},
             crashes = iif(new.progressed, 0, crashes);
+END;
+CREATE TEMP TRIGGER append_letter INSTEAD OF INSERT ON appends WHEN new.position IS NULL BEGIN
     INSERT INTO inbox SELECT new.run, number, new.checksum, new.data
-        FROM (SELECT coalesce(new.length, (SELECT letters + 1 FROM runs WHERE id = new.run)) AS number)
-        WHERE new.position IS NULL AND number IS NOT NULL;
+        FROM (SELECT iif(new.length, new.length, (SELECT letters + 1 FROM runs WHERE id = new.run)) AS number)
+        WHERE number IS NOT NULL;
 END;
 """
 
@@ -91,7 +95,17 @@ UNSTAGE = "DROP TABLE temp.staged"
 
 @lru_cache(maxsize=256)
 def insert(table: str, width: int, rows: int) -> str:
-    return f"INSERT INTO {table} VALUES " + ", ".join([f"({', '.join('?' * width)})"] * rows)
+    return f"INSERT INTO {table} VALUES {_values(width, rows)}"
+
+
+@lru_cache(maxsize=256)
+def insert_first(table: str, width: int, rows: int) -> str:
+    """The last parameter says how many of the rows count."""
+    return f"INSERT INTO {table} SELECT * FROM (VALUES {_values(width, rows)}) LIMIT ?"
+
+
+def _values(width: int, rows: int) -> str:
+    return ", ".join([f"({', '.join('?' * width)})"] * rows)
 
 
 IDENTIFY = """

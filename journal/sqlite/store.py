@@ -24,8 +24,8 @@ from journal.sqlite.owners import Owners
 from journal.store import Append, Claimed, Loaded, Posted, QuotaState, RunRow, WholeRun, to_ring
 
 _PAGE = 4096
-_ROWS_PER_STATEMENT = 32_766 // sql.APPEND_WIDTH
-_NO_ROW = (None,) * (sql.APPEND_WIDTH - 4)
+_ROWS_PER_STATEMENT = 1280  # SQLite takes 32,766 parameters
+_NO_ROW = (0,) * (sql.APPEND_WIDTH - 4)
 
 
 class SqliteStore:
@@ -60,7 +60,7 @@ class SqliteStore:
         return []
 
     async def write(self, appends: Sequence[Append]) -> None:
-        frames_only = not any(append.row or append.letters for append in appends)
+        frames_only = not any([append.row or append.letters for append in appends])
         await self._insert(_rows(appends, frames_only), appends, frames_only)
 
     async def put(self, runs: Sequence[WholeRun]) -> None:
@@ -70,7 +70,7 @@ class SqliteStore:
             appends += (own := run.appends())
             # A letter that follows the row wakes the run, so those that were read go before it.
             letters = [
-                (run.row.id, None, key, pack_letter(letter), *_NO_ROW[:-2], letter.number, None)
+                (run.row.id, None, key, pack_letter(letter), *_NO_ROW[:-2], letter.number, 0)
                 for letter, key in run.inbox
             ]
             read = sum(letter.number <= run.row.letters_read for letter, _ in run.inbox)
@@ -83,8 +83,7 @@ class SqliteStore:
     ) -> None:
         try:
             if len(rows) <= _ROWS_PER_STATEMENT:
-                statement = sql.insert("frames" if frames_only else "appends", len(rows[0]), len(rows))
-                await self._db.execute_fetchall(statement, [*chain.from_iterable(rows)])
+                await self._db.execute_fetchall(*_insertion("frames" if frames_only else "appends", rows))
             else:
                 await self._write_many([row + _NO_ROW for row in rows] if frames_only else rows)
         except sqlite3.IntegrityError:
@@ -268,12 +267,23 @@ class SqliteStore:
             self._owners.release()
 
 
+def _insertion(table: str, rows: list[tuple[Any, ...]]) -> tuple[str, list[Any]]:
+    """Compiling a long statement takes as long as running it, so their lengths are rounded up to a few."""
+    width, parameters = len(rows[0]), [*chain.from_iterable(rows)]
+    spare = -len(rows) % (1 << max(len(rows).bit_length() - 3, 0))
+    if len(rows) <= 8:
+        return sql.insert(table, width, len(rows)), parameters
+    return sql.insert_first(table, width, len(rows) + spare), [*parameters, *[0] * width * spare, len(rows)]
+
+
 def _rows(appends: Sequence[Append], frames_only: bool) -> list[tuple[Any, ...]]:
     rows: list[tuple[Any, ...]] = []
-    for run, position, records, row, letters, progressed in appends:
-        summary = (*row[1:], position + len(records), progressed) if row else () if frames_only else _NO_ROW
+    no_row = () if frames_only else _NO_ROW
+    for append in appends:
+        run, position, records, row = append.run, append.position, append.records, append.row
+        summary = (*row[1:], position + len(records), int(append.progressed)) if row else no_row
         for frame in pack(run, position, records):
             rows.append((run, *frame, *summary))
-        for to, letter in letters:
+        for to, letter in append.letters:
             rows.append((to, None, None, pack_letter(letter), *_NO_ROW))
     return rows

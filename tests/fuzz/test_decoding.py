@@ -48,7 +48,7 @@ RECORDS = [
     AttemptEnd(5.0, "success", b"\xc0"),
 ]
 LETTER = Letter("message", 1.0, "topic", b"\x01", failure=FAILURE, number=1)
-[FRAME] = frames.pack("r", 0, RECORDS)
+[(_, CHECKSUM, FRAME)] = frames.pack("r", 0, RECORDS)
 
 LONGEST = [bytes([head]) + b"\x7f\xff\xff\xff" for head in b"\xc6\xc9\xdb\xdd\xdf"]
 """The heads of msgpack values that claim two thousand million bytes or members."""
@@ -67,16 +67,16 @@ def test_damaged_bytes_are_a_value_or_a_shape_error(data):
         json.dumps(codec.to_plain(data), allow_nan=False, ensure_ascii=False).encode()
 
 
-@fuzz(50, data=damaged(FRAME.data))
+@fuzz(50, data=damaged(FRAME))
 def test_a_frame_is_as_it_was_written_or_is_refused(data):
-    if data == FRAME.data:
-        assert frames.unpack("r", [FRAME], 0) == RECORDS
+    if data == FRAME:
+        assert frames.unpack("r", [(0, CHECKSUM, FRAME)], 0) == RECORDS
     else:
         with pytest.raises(JournalDamaged, match="checksum"):
-            frames.unpack("r", [FRAME._replace(data=data)], 0)
+            frames.unpack("r", [(0, CHECKSUM, data)], 0)
 
 
-@fuzz(150, data=damaged(FRAME.data))
+@fuzz(150, data=damaged(FRAME))
 def test_a_frame_whose_checksum_matches_by_chance_is_records_or_is_refused(data):
     with suppress(JournalDamaged):
         for record in frames.unpack("r", [(0, frames._checksum("r", 0, data), data)], 0):

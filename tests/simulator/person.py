@@ -1,7 +1,8 @@
 """Someone who reads why a run has paused, and does one of the things that the message offers."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from journal import codec
 from tests.simulator.programs import Step

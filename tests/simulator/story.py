@@ -3,6 +3,8 @@
 import random
 from dataclasses import replace
 
+from msgspec import structs
+
 from durable.replay.controls import EVERYTHING, Controls
 from journal.records import AttemptEnd, Begin, Start
 from tests.simulator.interpreter import DEADLINE
@@ -108,7 +110,7 @@ class Story:
                 if _went_live(process):
                     controls = Controls()
                 controls = answer_pause(
-                    end.reason, replace(controls, strict=False), machine.history(), self._world, rng
+                    end.reason, structs.replace(controls, strict=False), machine.history(), self._world, rng
                 )
             elif end.status == "blocked":
                 self.oracle.fault("blocked", "the code has not changed since the last attempt")

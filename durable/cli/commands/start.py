@@ -1,8 +1,8 @@
 import asyncio
-from dataclasses import replace
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from durable.cli.acting import outlook
 from durable.cli.attempt import request_for

@@ -43,7 +43,7 @@ class Disk:
         for append in appends:
             run, row = append.run, append.row
             packed = frames.pack(run, append.position, append.records)
-            self.frames.setdefault(run, {}).update((frame.position, frame) for frame in packed)
+            self.frames.setdefault(run, {}).update((frame[0], frame) for frame in packed)
             if row:
                 listed = self.runs.setdefault(run, Listed(row))
                 listed.row, listed.length = row, append.position + len(append.records)
