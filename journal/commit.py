@@ -1,14 +1,23 @@
-"""Group commit: all that gathers while one commit is under way, from any run, goes into the next."""
+"""Group commit: all that gathers while one commit is under way, from any run, goes into the next.
+
+Many runs in step would leave the disk idle while they work, and the processor while they commit. So they are parted
+in two, and one half works while the other commits.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import Context
+from itertools import islice
+from typing import TypeAlias
 
 from journal.errors import JournalError, RunBusy, taken
 from journal.records import Letter, Record
 from journal.store import Append, RunRow, Store
+
+_MANY = 32
 
 
 def _nobody() -> None:
@@ -40,7 +49,7 @@ class Appender:
         self._base = base
         self.records = records
         self._commits = commits
-        self._on_commit = on_commit
+        self.on_commit = on_commit
 
     def flush(self) -> None:
         """Begin to write the new records. `on_commit` is called after each commit, or failure."""
@@ -55,13 +64,13 @@ class Appender:
         while self.error is None and self.term is not None and self.term != self._commits.term():
             if error := (await self._commits.confirm([self])).get(self):
                 self.error = error
-                self._on_commit()
+                self.on_commit()
         if self.error:
             raise self.error
 
     def close(self) -> None:
         """`on_commit` is called no more."""
-        self._on_commit = _nobody
+        self.on_commit = _nobody
 
     def take(self) -> Append:
         synced = self.synced
@@ -76,7 +85,14 @@ class Appender:
             self.synced += len(append.records)
         else:
             self.error = self.error or error
-        self._on_commit()
+
+
+Batch: TypeAlias = dict[Appender, Append]
+
+
+def _tell(appenders: Iterable[Appender]) -> None:
+    for appender in appenders:
+        appender.on_commit()
 
 
 class GroupCommit:
@@ -85,6 +101,8 @@ class GroupCommit:
         self._store = store
         self._waiting: dict[Appender, None] = {}
         self._writer: asyncio.Task[None] | None = None
+        self._long_idle_at = math.inf
+        """When the store will have been idle for as long as its last commit took."""
 
     def submit(self, appender: Appender) -> None:
         self._waiting[appender] = None
@@ -129,38 +147,52 @@ class GroupCommit:
         return {each: taken(each.run) for each in appenders if each.run in lost}
 
     async def _write_all(self) -> None:
+        loop = asyncio.get_running_loop()
+        batch: Batch = {}
         try:
             while self._waiting:
-                waiting, self._waiting = self._waiting, {}
-                appends = [(appender, appender.take()) for appender in waiting if appender.error is None]
-                if batch := [(appender, append) for appender, append in appends if append.records]:
+                began = loop.time()
+                if batch := self._take(len(batch), may_part=bool(batch) or began > self._long_idle_at):
                     await self._write(batch)
+                    self._long_idle_at = 2 * loop.time() - began
+                    if self._waiting:  # their commit begins first
+                        loop.call_soon(_tell, batch)
+                    else:
+                        _tell(batch)
         finally:
             self._writer = None
 
-    async def _write(self, batch: list[tuple[Appender, Append]]) -> None:
+    def _take(self, working: int, *, may_part: bool) -> Batch:
+        """`working` is how many were in the commit that has just ended."""
+        waiting: Collection[Appender] = self._waiting
+        self._waiting = {}
+        if may_part and len(waiting) >= max(_MANY, 1.5 * working):
+            half = (len(waiting) + working) // 2
+            waiting, self._waiting = list(islice(waiting, half)), dict.fromkeys(islice(waiting, half, None))
+        return {each: append for each in waiting if each.error is None and (append := each.take()).records}
+
+    async def _write(self, batch: Batch) -> None:
         failures: dict[Appender, Exception] = {}
-        is_anyones = False
         try:
             term = self.term()
-            await self._store.write([append for _, append in batch])
+            await self._store.write(list(batch.values()))
             if term is not None and term == self.term():
-                for appender, _ in batch:
+                for appender in batch:
                     appender.term = term
             # The answer is old, and calls must not begin on the strength of it.
-            elif held := [appender for appender, append in batch if not append.row or append.row.owner]:
+            elif held := [each for each, append in batch.items() if not append.row or append.row.owner]:
                 failures = await self.confirm(held)
-        except asyncio.CancelledError as cancelled:
+        except asyncio.CancelledError:
             # Only a loop that is shutting down cancels this, and the commit may or may not have happened.
-            for appender, append in batch:
+            for appender, append in batch.items():
                 appender.done(append, InterruptedError("the event loop closed during a commit"))
-            raise cancelled
+            _tell(batch)
+            raise
         except Exception as error:
-            failures = {appender: error for appender, _ in batch}
-            is_anyones = isinstance(error, RunBusy) and len(batch) > 1
-        if is_anyones:  # one stale owner must not take the other runs down
-            for one in batch:  # outside the handler, since `done` may begin bodies
-                await self._write([one])
-            return
-        for appender, append in batch:
+            if isinstance(error, RunBusy) and len(batch) > 1:  # one stale owner must not take the others down
+                for appender, append in batch.items():
+                    await self._write({appender: append})
+                return
+            failures = dict.fromkeys(batch, error)
+        for appender, append in batch.items():
             appender.done(append, failures.get(appender))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -24,6 +25,8 @@ from journal.sqlite.owners import Owners
 from journal.store import Append, Claimed, Loaded, Posted, QuotaState, RunRow, WholeRun, to_ring
 
 _PAGE = 4096
+_FEW = 8
+_HANDOVER = 0.00005
 _ROWS_PER_STATEMENT = 1280  # SQLite takes 32,766 parameters
 _NO_ROW = (0,) * (sql.APPEND_WIDTH - 4)
 
@@ -60,7 +63,7 @@ class SqliteStore:
         return []
 
     async def write(self, appends: Sequence[Append]) -> None:
-        frames_only = not any([append.row or append.letters for append in appends])
+        frames_only = not any(append.row or append.letters for append in appends)
         await self._insert(_rows(appends, frames_only), appends, frames_only)
 
     async def put(self, runs: Sequence[WholeRun]) -> None:
@@ -81,6 +84,9 @@ class SqliteStore:
     async def _insert(
         self, rows: list[tuple[Any, ...]], appends: Sequence[Append], frames_only: bool
     ) -> None:
+        if len(appends) > _FEW:
+            # The connection's thread needs the interpreter's lock to begin, and a busy loop keeps that for 5 ms.
+            asyncio.get_running_loop().call_soon(time.sleep, _HANDOVER)
         try:
             if len(rows) <= _ROWS_PER_STATEMENT:
                 await self._db.execute_fetchall(*_insertion("frames" if frames_only else "appends", rows))
@@ -271,7 +277,7 @@ def _insertion(table: str, rows: list[tuple[Any, ...]]) -> tuple[str, list[Any]]
     """Compiling a long statement takes as long as running it, so their lengths are rounded up to a few."""
     width, parameters = len(rows[0]), [*chain.from_iterable(rows)]
     spare = -len(rows) % (1 << max(len(rows).bit_length() - 3, 0))
-    if len(rows) <= 8:
+    if len(rows) <= _FEW:
         return sql.insert(table, width, len(rows)), parameters
     return sql.insert_first(table, width, len(rows) + spare), [*parameters, *[0] * width * spare, len(rows)]
 
