@@ -147,19 +147,19 @@ async def _drive(
         say("Nothing was changed.")
         return PAUSED
     except JournalError as error:
-        if driver.accepted.is_set():
+        if driver.is_accepted:
             error.add_note(f"Resume with: {resume}")
         raise
     except (RunBusy, RunPaused, UsageError):
         raise
     except Exception as error:  # a lifespan's
         say(styled("".join(traceback.format_exception(strip(error)))))
-        if not driver.accepted.is_set():
+        if not driver.is_accepted:
             say("Nothing was changed.")
             return FAILED
         await _report(runtime, run, terms, began, resume)
         return FAILED
-    if not driver.accepted.is_set():
+    if not driver.is_accepted:
         say("Stopped before any call began. Nothing was changed.")
         return INTERRUPTED
     await _report(runtime, run, terms, began, resume)

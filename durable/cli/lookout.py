@@ -62,7 +62,7 @@ class Lookout:
     def _look(self) -> None:
         for id, driver in self._engine.drivers.items():
             history = driver.history
-            if not driver.accepted.is_set():  # its old waits may yet be superseded
+            if not driver.is_accepted:  # its old waits may yet be superseded
                 continue
             base, first = self._seen.get(id, (history.base, 0))
             self._seen[id] = history.base, len(history.records)

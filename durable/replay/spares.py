@@ -25,7 +25,7 @@ class Spares:
         history, spares = self._history, [entry for entry in superseded if entry.succeeded]
         if spares and not self._shelves:
             # One result serves one call, so that three votes stay three.
-            self._taken = history.void | {entry.origin for entry in history.counting() if entry.end}
+            self._taken = {entry.origin for entry in history.counting() if entry.end} | history.void
         else:
             self._taken -= {entry.origin for entry in spares} - history.void
         for entry in spares:

@@ -36,6 +36,7 @@ from durable.runtime.restarts import carry_over, restarted
 from durable.runtime.resting import Lingering, Rest, linger
 from durable.runtime.rows import parting_letters
 from durable.runtime.scribe import Scribe
+from durable.runtime.tasks import result_of
 from durable.runtime.tries import Surroundings
 from durable.runtime.turns import outside_task
 from journal import JournalError
@@ -59,24 +60,28 @@ class Driver:
     """Sees the plan before anything is written, and may raise."""
     on_restart: Callable[[History], None] | None = None
     """Is told when `history` is replaced."""
+    on_accepted: Callable[[], None] | None = None
+    task: asyncio.Task[Any] | None = None
+    """The one that drives it."""
     waits_for_threads = True
     if_cancelled = Obstacle("paused", "it was stopped")
 
     def __init__(self, engine: Engine, request: Request, id: str, history: History, owner: str) -> None:
         self.id = id
-        self.accepted = asyncio.Event()
-        """Set once the attempt is on disk."""
+        self.is_accepted = False
+        """Whether the attempt is on disk."""
         self._engine = engine
         self._connection = connection = engine.connection
         self._owner = owner
         self._loop = asyncio.get_running_loop()
         self._clock = connection.clock
         self._context = copy_context()
-        self._context.run(CURRENT_CALL.set, None)
+        if CURRENT_CALL.get():
+            self._context.run(CURRENT_CALL.set, None)
         self._resources = {None: engine.resources}
         self._conclusion: Conclusion | Arguments | None = None
         self._round: asyncio.Future[None] | None = None
-        """Done when the live pass has come to rest."""
+        """Done when the live pass has come to rest, and any conclusion is on disk."""
         self._cues = cues = Cues(self._loop)
         self._lingering = Lingering(self._clock, cues.wake)
         self.notes = Notes(history, self._clock, partial(_emit, engine, id))
@@ -152,7 +157,7 @@ class Driver:
             if lifespan:
                 await self._enter_lifespan(lifespan)
             if self.history.has_relatives:
-                await asyncio.shield(share.family.watch())
+                await result_of(share.family.watch())
             while not isinstance(self._conclusion, Conclusion):
                 self._count_in(share)
                 self._connection.mailroom.attach(
@@ -162,8 +167,7 @@ class Driver:
                 if self.confirm and not self.attempt.obstacle:
                     await self.confirm(self.attempt)
                 await self._live_round()
-                if self._conclusion:
-                    await self._scribe.until_on_disk()
+                if self._conclusion and self._dispatcher.bodies.tries:
                     await self._until_cleaned_up()
                 if isinstance(self._conclusion, Arguments):
                     self._restart(self._conclusion)
@@ -182,11 +186,11 @@ class Driver:
 
     def _live_round(self) -> asyncio.Future[None]:
         self._scribe.is_writing = True
-        self._round = self._loop.create_future()
+        this_round = self._round = self._loop.create_future()
         # Whatever task a step is taken from, its log lines and its children belong to this run's caller.
         self._cues.on_step = partial(self._context.run, self._step)
         outside_task(self._loop, lambda: self._step(self._go_live))
-        return self._round
+        return this_round
 
     def _count_in(self, share: Share) -> None:
         if share.history is not self.history:
@@ -266,8 +270,10 @@ class Driver:
         try:
             if scribe.error:
                 raise scribe.error
-            if not bodies.synced:
-                self.accepted.set()
+            if not self.is_accepted:
+                self.is_accepted = True
+                if self.on_accepted:
+                    self.on_accepted()
             bodies.committed(scribe.synced)
             if self._conclusion is None and not bodies.are_busy:
                 self._cues.wake()
@@ -288,7 +294,11 @@ class Driver:
                 if self._lingering.alarm:
                     self._lingering.stop()
             elif self._has_ended():
-                this_round.set_result(None)
+                self._round = None
+                if self._conclusion:
+                    self._scribe.when_on_disk(this_round)
+                else:
+                    this_round.set_result(None)
         except BaseException as error:
             _fail(this_round, error)
         self._scribe.flush()
@@ -340,7 +350,7 @@ class Driver:
         self._round = None
         dispatcher.cut_off()
         # A restarted run is held, and must be let go of, even before its new records are written.
-        scribe.is_writing |= self.accepted.is_set()
+        scribe.is_writing |= self.is_accepted
         try:
             await self._until_cleaned_up()
             if scribe.is_writing and not isinstance(self._conclusion, Conclusion) and not scribe.error:
@@ -351,7 +361,7 @@ class Driver:
                 self._call(lambda: self._conclude(why))
             if scribe.is_writing:
                 with suppress(Exception):  # the first error is the one to report
-                    await scribe.until_on_disk()
+                    await scribe.when_on_disk(self._loop.create_future())
         finally:
             scribe.is_writing = False
             dispatcher.let_go()

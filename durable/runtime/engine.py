@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Collection, Coroutine
+from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -16,12 +16,12 @@ from durable.replay.errors import ActivityTraceback, RunCancelled, RunPaused, Us
 from durable.replay.history import History
 from durable.replay.obstacles import Obstacle
 from durable.replay.passes import current_pass
+from durable.runtime.claim import Claim
 from durable.runtime.clock import Clock
 from durable.runtime.conclusion import Conclusion
 from durable.runtime.connection import Connection, Location, connect
 from durable.runtime.driver import Driver
 from durable.runtime.idle import Amendment
-from durable.runtime.mailroom import Mailbox
 from durable.runtime.probation import MOST_CRASHES, crashes_in, died
 from durable.runtime.request import Request
 from durable.runtime.shared import Shared
@@ -41,6 +41,7 @@ IMPORTING: ContextVar[bool] = ContextVar("importing", default=False)
 """Set while the CLI loads a user's file."""
 
 CLOSED = Obstacle("interrupted", "its Runtime was closed")
+_CLOSING = "this Runtime is closing"
 
 
 class Engine:
@@ -77,6 +78,7 @@ class Engine:
             )
             self.resources = await stack.enter_async_context(self._lifespan()) if self._lifespan else None
             self.shared = Shared()
+            self._drivers_gone = asyncio.Event()
             stack.push_async_callback(self.shared.close)
             self._connection, self._stack, self._is_closing = connection, stack.pop_all(), False
         return self
@@ -92,15 +94,21 @@ class Engine:
                     await asyncio.wait([worker.shut_down() for worker in self.workers])
             finally:
                 self._is_closing = True
-                for driver in self.drivers.values():
-                    driver.if_cancelled = CLOSED
-                for task in self._tasks:
-                    task.cancel()
                 try:
-                    if self._tasks:
-                        await to_its_end(asyncio.wait(list(self._tasks)))
+                    if self._tasks or self.drivers:
+                        await to_its_end(self._stop_all())
                 finally:
                     self._connection = None
+
+    def _stop_all(self) -> Awaitable[object]:
+        for driver in self.drivers.values():
+            if driver.task and driver.if_cancelled is not CLOSED:
+                driver.if_cancelled = CLOSED
+                driver.task.cancel()
+        for task in self._tasks:
+            task.cancel()
+        drivers = [start_task(self._drivers_gone.wait())] if self.drivers else []
+        return asyncio.wait([*self._tasks, *drivers])
 
     @property
     def connection(self) -> Connection:
@@ -112,7 +120,7 @@ class Engine:
         """A task that `close` cancels, and waits for."""
         if self._is_closing:
             work.close()
-            raise UsageError("this Runtime is closing")
+            raise UsageError(_CLOSING)
         self._tasks.add(task := start_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
@@ -141,40 +149,24 @@ class Engine:
                     driver.stop_waiting()
             await asyncio.wait(self.started.values(), timeout=0.1)
 
-    @asynccontextmanager
-    async def claim(self, request: Request | None, id: str) -> AsyncIterator[History]:
-        """The run's history, held against every other attempt. Raises RunBusy or UsageError."""
-        connection = self.connection
-        boxes = connection.mailroom.boxes
-        if id in boxes:
-            raise RunBusy(f"run {id!r} is already running in this process")
-        box = boxes[id] = Mailbox()
-        try:
-            history = History() if request and not request.id else await connection.load(id)
-            if request:
-                request.check(id, history)
-            if await connection.is_running_elsewhere(history):
-                process = history.attempts[-1].start.owner.partition("-")[0]
-                raise RunBusy(f"run {id!r} is already running, in process {process}")
-            yield history
-        finally:
-            box.receiver = None
-            del boxes[id]
-            connection.mailroom.wake_workers()
+    def claim(self, request: Request | None, id: str) -> Claim:
+        return Claim(self.connection, request, id)
 
     async def driver(self, request: Request, id: str, history: History, *, owns: bool = True) -> Driver:
         return Driver(self, request, id, history, await self.connection.owner() if owns else "")
 
     async def drive(self, driver: Driver) -> Conclusion:
-        # A task of its own, so that closing the Runtime stops the attempt and not its caller.
-        task = self.in_background(_catching_interrupt(driver))
-        self.drivers[driver.id] = driver
+        """In the caller's task. If the Runtime closes meanwhile, the attempt stops and its caller gets RunPaused."""
+        if self._is_closing:
+            raise UsageError(_CLOSING)
+        caller = driver.task = asyncio.current_task()
+        assert caller
+        self.drivers[driver.id], cancellations = driver, caller.cancelling()
         try:
             with collector.driving:
-                conclusion = await task
+                return await traced(driver)
         except asyncio.CancelledError:
-            caller = asyncio.current_task()
-            if driver.if_cancelled is CLOSED and caller and not caller.cancelling():
+            if driver.if_cancelled is CLOSED and caller.cancelling() <= cancellations + 1:
                 raise RunPaused(driver.id, CLOSED.reason, CLOSED.status) from None
             raise
         except JournalError as error:
@@ -182,14 +174,11 @@ class Engine:
                 self.in_background(let_go(self.connection, driver.id, str(error)))
             raise
         finally:
-            try:
-                if not task.done():  # a second cancellation has ended the wait, but not the attempt
-                    await to_its_end(asyncio.wait([task]))
-            finally:
-                del self.drivers[driver.id]
-        if isinstance(conclusion, KeyboardInterrupt):
-            raise conclusion
-        return conclusion
+            del self.drivers[driver.id]
+            if driver.if_cancelled is CLOSED:
+                caller.uncancel()
+                if not self.drivers:
+                    self._drivers_gone.set()
 
     async def begin(
         self, request: Request, id: str, statuses: Collection[str]
@@ -216,7 +205,7 @@ class Engine:
                         await Amendment(self.connection, id, history).end("paused", died(MOST_CRASHES))
                         return None
                     driver = await self.driver(request, id, history)
-                    driver.accepted = accepted
+                    driver.on_accepted = accepted.set
                     self.started[id] = asyncio.current_task()  # type: ignore[assignment]
                     try:
                         return await self.drive(driver)
@@ -246,14 +235,6 @@ class Engine:
             history = await connection.load(id)
         request.check(id, history)
         return id
-
-
-async def _catching_interrupt(driver: Driver) -> Conclusion | KeyboardInterrupt:
-    """Raised out of a task, it would stop the whole loop before the caller had seen it."""
-    try:
-        return await traced(driver)
-    except KeyboardInterrupt as interrupt:
-        return interrupt
 
 
 def stored_conclusion(id: str, history: History, workflow: Definition | None) -> Conclusion | None:

@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import Context
 
+from msgspec import Struct
+
 from durable.runtime.tasks import start_task
 from journal import JournalError, Store
 from journal.records import Letter
@@ -14,15 +16,15 @@ POLL_INTERVAL = 1.0
 """A ring can be lost, so the store is also asked this often."""
 
 
-class Mailbox:
+class Mailbox(Struct):
     """Exists from before a run's records are read, so no letter can fall between."""
 
-    def __init__(self) -> None:
-        self.read = 0
-        self.receiver: Callable[[list[Letter] | JournalError], None] | None = None
-        self.make_sure: Callable[[], Awaitable[None]] | None = None
-        """That the run is still ours."""
-        self.is_rung = self.is_fetching = False
+    read: int = 0
+    receiver: Callable[[list[Letter] | JournalError], None] | None = None
+    make_sure: Callable[[], Awaitable[None]] | None = None
+    """That the run is still ours."""
+    is_rung: bool = False
+    is_fetching: bool = False
 
 
 class Mailroom:

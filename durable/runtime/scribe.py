@@ -77,10 +77,9 @@ class Scribe(Appender):
             with suppress(Exception):  # `on_commit` has heard of it
                 await self.until_sure()
 
-    async def until_on_disk(self) -> None:
-        if self.error:
-            raise self.error
-        if self.synced < len(self._history.records):
-            self._on_disk = asyncio.Future()
-            self.flush()
-            await self._on_disk
+    def when_on_disk(self, done: asyncio.Future[None]) -> asyncio.Future[None]:
+        """Ends the future once all the records are on disk, or with the error that keeps them from it."""
+        self._on_disk = done
+        self.committed()
+        self.flush()
+        return done

@@ -151,7 +151,7 @@ class Stage(Runtime):
         ]
 
     def _live(self) -> dict[str, History]:
-        return {id: driver.history for id, driver in self.drivers.items() if driver.accepted.is_set()}
+        return {id: driver.history for id, driver in self.drivers.items() if driver.is_accepted}
 
     async def _until_idle(self) -> None:
         connection = self.connection

@@ -15,7 +15,7 @@ def told(features, log):
 
 
 def flags(controls):
-    given = {name: value for name, value in vars(controls).items() if value and name != "reads_again"}
+    given = {name: value for name, value in asdict(controls).items() if value and name != "reads_again"}
     return " ".join(f"{k}={sorted(v) if isinstance(v, frozenset) else v}" for k, v in given.items())
 
 

@@ -101,7 +101,13 @@ def a_live_owner_overlooked(patch):
 
 
 def a_result_given_out_before_its_commit(patch):
-    patch.setattr(scribe.Scribe, "until_on_disk", _nothing)
+    when_on_disk = scribe.Scribe.when_on_disk
+
+    def at_once(self, done):
+        done.set_result(None)
+        return when_on_disk(self, done)
+
+    patch.setattr(scribe.Scribe, "when_on_disk", at_once)
 
 
 def a_message_acknowledged_and_dropped(patch):
