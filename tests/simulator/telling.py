@@ -1,5 +1,7 @@
 """A story as text."""
 
+from msgspec.structs import asdict
+
 _HIDDEN = "at", "content", "code", "code_parts", "file", "line", "parameters", "arguments", "hash_probe"
 
 
