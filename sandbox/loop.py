@@ -78,8 +78,6 @@ class Loop(asyncio.AbstractEventLoop):
     """Told of each task and each `gather` that workflow code makes, with the frame that calls for it."""
 
     def __init__(self, host: Host) -> None:
-        keep_given_order()
-        inline_wait_for()
         self.host = host
         self.cause = -1
         """The position that callbacks scheduled now are stamped with."""
@@ -122,6 +120,8 @@ class Loop(asyncio.AbstractEventLoop):
         rounds = 0
         if len(sys.modules) != Loop._modules:
             Loop._modules = len(sys.modules)
+            keep_given_order()
+            inline_wait_for()
             watch_handovers()
         while ready:
             for _ in range(len(ready)):

@@ -22,10 +22,12 @@ _FAMILIES: dict[object, str] = {
 
 
 def check_shape(signature: Signature, name: str, value: object) -> None:
+    if (hint := signature.hint(name)) is type(value):
+        return
     parameter = signature.parameters[name]
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) or value is parameter.default:
         return
-    given, expected = _FAMILIES.get(type(value)), _families(signature.hint(name))
+    given, expected = _FAMILIES.get(type(value)), _families(hint)
     if given and None not in expected and given not in expected:
         raise UsageError(
             f"argument {name!r} of {signature.name}(): expected {' or '.join(map(str, expected))}, got {given}"

@@ -50,6 +50,14 @@ class Span(Struct):
 
 
 class History:
+    # Few runs set these. Python keeps an object compact only up to 30 attributes.
+    redone = _NO_CALLS
+    void = _NO_CALLS
+    """The origins of results that were redone. They serve no call again."""
+    revived = -1
+    """The position of the latest attempt to follow one that had finished the run."""
+    _forked: int | None = None
+
     def __init__(self, records: Iterable[Record] = (), base: int = 0, unread: Iterable[Letter] = ()) -> None:
         self.base = base
         """How many records came before the run's latest restart. Positions count from there."""
@@ -72,9 +80,6 @@ class History:
         self.kept = _NO_CALLS
         self.guessed: set[int] = set()
         """The calls that the real pass may or may not claim, whatever a trial has shown."""
-        self.redone = _NO_CALLS
-        self.void = _NO_CALLS
-        """The origins of results that were redone. They serve no call again."""
         self.fatal = _NO_CALLS
         self.cleanup = _NO_CALLS
         self.unused = _NO_CALLS
@@ -90,17 +95,16 @@ class History:
         """The position of the letter that cancels the run, until that is done."""
         self.pause: Letter | None = None
         """One that has been read, until the run has stopped for it or a person has resumed the run."""
-        self.revived = -1
-        """The position of the latest attempt to follow one that had finished the run."""
         self.agents = 0
         """How many agents count."""
-        self._forked: int | None = None
         self._sites: dict[tuple[object, ...], int] = {}
         self._blobs: dict[bytes, int] = {}
         for record in records:
             self.add(record)
         # The store goes by the run's row, which may be behind the records.
-        self.unread = [letter for letter in unread if not 0 < letter.number <= self.mail.read]
+        self.unread = (
+            [letter for letter in unread if not 0 < letter.number <= self.mail.read] if unread else []
+        )
         """The letters that were still in the inbox when it was read."""
 
     def add(self, record: Record) -> int:

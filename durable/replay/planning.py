@@ -97,6 +97,8 @@ def plan(
             yield from _replay(this)
             goes_live = not this.ended or _won_another_way(this, judge)
             wanted = this.matcher.wanted()  # a task that is let through may cancel them, in this pass alone
+            if not setting.history.entries:
+                return Planned(judge, this, False, goes_live, [], wanted)
             for _ in () if this.ended else this.matcher.probe():
                 yield from _replay(this)
         except BaseException:
@@ -143,6 +145,6 @@ def _won_another_way(this: Pass, judge: Planner) -> bool:
 def _replay(this: Pass) -> Generator[list[Call], None, None]:
     while True:
         this.drain()
-        if this.ended or not (unchecked := this.matcher.unchecked()):
+        if not this.matcher.hits or this.ended or not (unchecked := this.matcher.unchecked()):
             return
         yield unchecked

@@ -27,6 +27,8 @@ _VALUES: type = type({}.values())
 def pack_plain(value: Any, room: int) -> bytes | None:
     """The encoding of a value, or None if it is not plain or may need more than `room` bytes."""
     kind = type(value)
+    if kind in _WHOLE or (kind is float and value == value):
+        return _packed(value, room)
     if id(value) in repeats.recent and (data := repeats.recall(value)):
         return data if len(data) <= room else None
     if kind is dict and len(value) <= _FEW:  # the commonest result, by the shortest way
@@ -35,8 +37,6 @@ def pack_plain(value: Any, room: int) -> bytes | None:
                 break
         else:
             return _packed(value, room)
-    elif kind in _WHOLE or (kind is float and value == value):
-        return _packed(value, room)
     if kind is dict or kind is list:
         return _packed(value, room) if _is_plain(value, room) else None
     return _packed(value, room) if (kind is str or kind is bytes) and len(value) <= room else None
