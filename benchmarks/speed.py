@@ -22,6 +22,7 @@ class Row(NamedTuple):
     target: float
     """How many times better than the peer."""
     measure: Literal["rate", "process", "cli", "disk"] = "rate"
+    engine: str = "durable"
 
 
 ROWS = [
@@ -35,6 +36,7 @@ ROWS = [
     Row("2,000 three-step runs, 100 at once", "many_runs", 2000, "duron", 2),
     Row("300 three-step runs, 100 at once", "many_runs", 300, "dbos", 2),
     Row("Cold start to a one-step result", "chain", 1, "dbos", 5, "process"),
+    Row("The floor of a cold start", "chain", 1, "dbos", 5, "process", "libraries"),
     Row("CLI: cold start to a one-step result", "chain", 1, "dbos", 5, "cli"),
     Row("CLI: chain of 2,000", "chain", 2000, "dbos", 2, "cli"),
     Row("CLI: fan-out of 2,000", "fan_out", 2000, "dbos", 2, "cli"),
@@ -78,7 +80,7 @@ def main() -> None:
     for row in ROWS:
         if not all(word.lower() in f"{row.title} {row.peer}".lower() for word in options.words):
             continue
-        pairs = [(cost(row, "durable"), cost(row, row.peer)) for _ in range(options.pairs)]
+        pairs = [(cost(row, row.engine), cost(row, row.peer)) for _ in range(options.pairs)]
         ours, theirs = map(list, zip(*pairs, strict=True))
         ratios = [peer / own for own, peer in pairs]
         verdict = f"{row.target:g}" + ("" if median(ratios) >= row.target else ", missed")

@@ -1,6 +1,5 @@
 """Durable execution: a workflow is a plain async function, and its finished calls are never paid for twice."""
 
-import gc
 import os
 from importlib import import_module
 from importlib.util import find_spec
@@ -124,13 +123,10 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module 'durable' has no attribute {name!r}")
-        was_collecting = gc.isenabled()
-        gc.disable()  # imports make no garbage
-        try:
+        from durable.replay import collector
+
+        with collector.paused():
             value = globals()[name] = getattr(import_module(_HOME_OF[name]), name)
-        finally:
-            if was_collecting:
-                gc.enable()
         return value
 
     def __dir__() -> list[str]:

@@ -6,26 +6,25 @@ import copy
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import MethodType
 from typing import Any
+
+from msgspec import Struct
 
 from durable.api.context import LIFESPAN, Lifespan
 from durable.api.fingerprint import Code
 from durable.api.retry import Retry
 from durable.api.signatures import Signature, is_async, is_storable
 from durable.api.typed import convert
-from durable.replay.calls import Action, Call, Place
+from durable.replay.calls import HAS_CLASSES, Action, Call, Place
 from journal import codec
 from journal.records import Effect
 from sandbox import unguarded
 
-_HAS_CLASSES = codec.HEAD[0]
 _STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
-@dataclass(frozen=True, eq=False)
-class Quota:
+class Quota(Struct, frozen=True, eq=False, weakref=True):
     """What all the calls of one activity share."""
 
     limit: int | None
@@ -97,7 +96,7 @@ class Body(Action):
         call = BodyCall(body, tuple(map(body.signature.encode, body.parameters, args)), place, scope)
         call.values, call.ignored, call.lifespan = args, ignored, LIFESPAN.get()
         for data in call.arguments:
-            if data[0] == _HAS_CLASSES:
+            if data[0] == HAS_CLASSES:
                 call.source = body.code.given(args, call.arguments)
                 break
         return call

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator, Hashable
-from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar, cast
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from durable.api.activity import activity
 from durable.api.arguments import Arguments, bind_workflow
@@ -28,8 +29,7 @@ from sandbox import unguarded
 R = TypeVar("R")
 
 
-@dataclass
-class Offspring:
+class Offspring(Struct):
     """What the runtime needs to start a child, or to take it up again."""
 
     workflow: Definition

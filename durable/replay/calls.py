@@ -36,8 +36,9 @@ NOTHING = codec.encode(None)
 Place = tuple[str, int]
 """A file and a line."""
 
+HAS_CLASSES = codec.HEAD[0]
+"""The first byte of an encoded value that names any."""
 
-_HEAD = codec.HEAD[0]
 _LARGE = 2**14
 _LARGEST_KEPT = 2**24
 _latest_large: deque[tuple[bytes, bytes]] = deque(maxlen=4)
@@ -114,7 +115,7 @@ class Action:
         """The half of a key that says what is called. Encoded values end by themselves, so they can be joined."""
         whole = self._prefix
         for data in arguments:
-            whole += _in_key(data) if len(data) >= _LARGE or data[0] == _HEAD else data
+            whole += _in_key(data) if len(data) >= _LARGE or data[0] == HAS_CLASSES else data
         return digest(whole)
 
     def is_code_of(self, recorded: Site, call: Call) -> bool:

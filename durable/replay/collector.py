@@ -2,9 +2,23 @@
 
 import gc
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _WHILE_DRIVING = 50_000
 _PYTHONS_OWN = 700, 2000
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Imports and syntax trees make many objects and no garbage, and it would go through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Driving:

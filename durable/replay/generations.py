@@ -5,8 +5,9 @@ By then the world holds the effects of what ran in that child's place. So the ke
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct, field
 
 from durable.replay.calls import changes_world
 from durable.replay.history import History
@@ -15,8 +16,7 @@ from journal.records import Supersede
 SpawnKey = tuple[int, bytes, int]
 
 
-@dataclass
-class _Undoings:
+class _Undoings(Struct):
     read: int = 0
     found: list[tuple[int, int]] = field(default_factory=list)
     """The position of each Supersede, with that of its latest call that may have changed the world."""

@@ -14,10 +14,11 @@ def start_task(
     work: Coroutine[Any, Any, T],
     *,
     loop: asyncio.AbstractEventLoop | None = None,
+    name: str | None = None,
     context: Context | None = None,
 ) -> asyncio.Task[T]:
     """It begins on a later turn. The loop's task factory might begin it at once, in the middle of a step."""
-    return asyncio.Task(work, loop=loop, context=context)
+    return asyncio.Task(work, loop=loop, name=name, context=context)
 
 
 async def result_of(future: asyncio.Future[T]) -> T:

@@ -22,6 +22,7 @@ from durable.runtime import acts
 from durable.runtime.clock import Alarm, Clock
 from durable.runtime.notes import Notes
 from durable.runtime.shared import Shared
+from durable.runtime.tasks import start_task
 from journal import codec
 from journal.records import Usage
 
@@ -77,8 +78,7 @@ class Try:
         self.attempt = attempt
         self.around = around
         self._on_end = on_end
-        # Not through the loop's task factory, which may start it before the dispatcher knows of it.
-        self.task = asyncio.Task(
+        self.task = start_task(
             self._run(), loop=around.loop, name=call.action.name, context=around.context.copy()
         )
 

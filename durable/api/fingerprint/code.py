@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
+from durable.replay import collector
 from journal import codec
 
 from .closure import Closure
@@ -31,18 +30,6 @@ def own_digest(digest: bytes) -> bytes:
     return digest[:DIGEST_SIZE]
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Syntax trees are many objects and no garbage, and the collector would go through them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class _Walk:
     """Worked out anew only if something that it was made from has been replaced."""
 
@@ -53,7 +40,7 @@ class _Walk:
 
     def fingerprint(self) -> Fingerprint:
         if self._latest is None or not self._latest[1].holds():
-            with _without_collections():
+            with collector.paused():
                 reach = self._reach()
             self.classes = reach.classes
             self._latest = Fingerprint(reach.ledger.digest(), reach.ledger.parts()), reach.ledger.watch
