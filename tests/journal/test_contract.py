@@ -91,6 +91,16 @@ async def test_a_taken_position_fences_the_writer_and_nothing_of_its_commit_is_w
     assert len(await store.list_runs()) == others
 
 
+@pytest.mark.parametrize("has_rows", [False, True])
+async def test_a_commit_of_any_size_writes_just_what_it_holds(store, has_rows):
+    ids = []
+    for size in (8, 9, 17, 33, 1279, 1281):
+        ids += (new := [f"{size}-{i}" for i in range(size)])
+        await store.write([Append(id, 0, some(1), row(id) if has_rows else None) for id in new])
+        assert [await store.read(id) for id in (new[0], new[-1], "0")] == [some(1), some(1), []]
+    assert sorted(each.id for each in await store.list_runs()) == sorted(ids * has_rows)
+
+
 async def test_a_commit_too_large_for_one_frame_is_read_whole(store, monkeypatch):
     monkeypatch.setattr(frames, "_SPLIT_ABOVE", 150)
     blobs = [Blob(b"", bytes([i]) * 100) for i in range(5)]

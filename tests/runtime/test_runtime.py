@@ -153,6 +153,32 @@ async def test_closing_leaves_runs_interrupted_and_the_next_start_takes_them_up(
     assert ran() == ["b"]
 
 
+async def test_a_caller_whose_run_the_close_stops_goes_on_uncancelled():
+    async def caller():
+        async with asyncio.timeout(60):
+            with pytest.raises(RunPaused, match="closed"):
+                await runtime.run(step, "b")
+            await asyncio.sleep(0)
+        return asyncio.current_task().cancelling()
+
+    hold("b")
+    async with Runtime() as runtime:
+        calling = asyncio.create_task(caller())
+        await begun("b")
+        await asyncio.gather(runtime.close(), runtime.close())
+    assert await calling == 0
+
+
+async def test_a_caller_that_is_cancelled_as_the_runtime_closes_stays_cancelled():
+    hold("b")
+    async with Runtime() as runtime:
+        calling = asyncio.create_task(runtime.run(step, "b"))
+        await begun("b")
+        calling.cancel()
+    await asyncio.wait([calling])
+    assert calling.cancelled()
+
+
 async def test_start_leaves_alone_a_run_that_a_person_stopped(runtime):
     await stop_in("b", run(two_steps))
     handle = await runtime.start(two_steps, id="r")
