@@ -4,5 +4,6 @@ from sandbox.guard.exemptions import unguarded
 from sandbox.guard.installation import install
 from sandbox.guard.steps import begin_step, end_step
 from sandbox.guard.violation import DeterminismError, forbid
+from sandbox.guard.wrappers import original_of
 
-__all__ = ["DeterminismError", "begin_step", "end_step", "forbid", "install", "unguarded"]
+__all__ = ["DeterminismError", "begin_step", "end_step", "forbid", "install", "original_of", "unguarded"]

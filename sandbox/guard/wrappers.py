@@ -15,6 +15,12 @@ from sandbox.guard.rules import ENVIRONMENT, FRONTS, MOVE, RANDOM, Rule
 from sandbox.guard.steps import CALL, state
 from sandbox.guard.violation import violation
 
+_ATTRIBUTES = (
+    *("__name__", "__qualname__", "__module__", "__doc__", "__text_signature__"),
+    *("__self__", "__func__", "__objclass__"),
+    *("__code__", "__defaults__", "__kwdefaults__", "__annotations__", "__globals__", "__closure__"),
+)
+
 
 def _as_the_user_sees_it(label: str, rule: Rule) -> tuple[str, Rule]:
     """Name the call that the user wrote, which may be far from the entry point that it reached."""
@@ -44,8 +50,12 @@ class GuardedFunction:
         self.original = self.direct = original
         self._label = label
         self._rule = rule
-        self.__doc__ = original.__doc__
-        self.__module__ = getattr(original, "__module__", "")
+        # They are copied, since a `__getattr__` would slow the look-up that each call makes.
+        own = vars(self)
+        own.update(getattr(original, "__dict__", ()), __module__=None)
+        for name in _ATTRIBUTES:
+            if (value := getattr(original, name, self)) is not self:
+                own[name] = value
 
     __call__: Any = CALL
 
@@ -59,9 +69,6 @@ class GuardedFunction:
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # What isinstance, inspect and mock's autospec go by.
         return type(self.original)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.original, name)
 
     def __eq__(self, other: object) -> bool:  # Keeps `os.stat in os.supports_fd` true.
         return bool(self.original == (other.original if isinstance(other, GuardedFunction) else other))
@@ -90,6 +97,11 @@ class GuardedMethod(GuardedFunction):
         if state.report is None or instance is None:
             return self.original.__get__(instance, owner)
         return MethodType(self, instance)
+
+
+def original_of(value: Any) -> Any:
+    """What it stands in for, if it is a stand-in."""
+    return value.original if issubclass(type(value), GuardedFunction) else value
 
 
 # Binds any callable as a method, with no Python frame. The C API has a name for it, and Python has none.

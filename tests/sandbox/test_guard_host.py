@@ -250,6 +250,26 @@ def test_a_default_factory_is_guarded_in_a_program_that_has_only_imported_durabl
     assert run(source) == "True True"
 
 
+def test_a_guarded_function_counts_in_keys_and_fingerprints_as_its_original(run):
+    source = """
+        import functools, os, random, sys, time
+        from datetime import datetime
+        if sys.flags.optimize:
+            guard.install()
+        from durable.api.fingerprint import Code
+
+        TABLE = {"a": os.stat, "b": datetime.now}
+        def enclose(held): return lambda: held
+        def default(clock=time.time): return clock, TABLE
+        enclosing = map(enclose, [time.time, time.monotonic, datetime.now, random.randint, [os.stat]])
+        for code in map(Code, [*enclosing, default, os.listdir, functools.partial(os.listdir, ".")]):
+            print(code.closure.hex(), code.fingerprint().digest.hex())
+    """
+    bare = run(source).splitlines()
+    assert bare == run(source, "-O").splitlines()
+    assert bare[0] != bare[1]
+
+
 def test_a_function_mocked_while_installing_is_guarded_by_the_next_install(run):
     source = """
         import time

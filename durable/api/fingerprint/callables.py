@@ -6,6 +6,8 @@ from contextlib import suppress
 from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
+from sandbox.guard import original_of
+
 _HOLDERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__",),
     staticmethod: ("__func__",),
@@ -35,6 +37,7 @@ def attributes(value: object) -> dict[str, Any]:
 
 def inner(value: Any) -> list[Any]:
     """What a callable passes its work on to."""
+    value = original_of(value)
     if issubclass(type(value), _HOLDER_CLASSES):
         names = next(names for kind, names in _HOLDERS.items() if issubclass(type(value), kind))
         return [held for name in names if (held := getattr(value, name)) is not None]
@@ -57,7 +60,9 @@ def layers(value: object) -> list[Any]:
 
 
 def is_code(value: object) -> bool:
-    return issubclass(type(value), (FunctionType, BuiltinFunctionType, type)) or bool(inner(value))
+    return issubclass(type(original_of(value)), (FunctionType, BuiltinFunctionType, type)) or bool(
+        inner(value)
+    )
 
 
 def bound_values(value: object) -> dict[str, Any]:

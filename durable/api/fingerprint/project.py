@@ -6,6 +6,8 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
+from sandbox.guard import original_of
+
 from .callables import layers
 
 _OUR_ROOT = __file__.rsplit(os.sep, 4)[0]
@@ -48,6 +50,7 @@ def is_project(namespace: dict[str, Any]) -> bool:
 
 def namespace_of(value: object) -> dict[str, Any]:
     """The globals of the module that defines a function, a class or an object's class."""
+    value = original_of(value)
     if issubclass(type(value), ModuleType):
         # Not `vars`, which would load a lazy module.
         namespace: dict[str, Any] = object.__getattribute__(value, "__dict__")
