@@ -16,7 +16,7 @@ from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
 from durable.replay.obstacles import Obstacle
 from durable.replay.offspring import child_id, ending_of, latest_word, replaced_spawns
-from durable.runtime.disowning import once_call_at_stake, repeated_by
+from durable.runtime.disowning import once_call_at_stake, overwritten_in, repeated_by
 from durable.runtime.family import Family
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.request import Request
@@ -116,7 +116,10 @@ class Children:
             if is_missing:
                 await self.engine.enqueue(self._request_for(child, explicit))
             else:
-                await self._begin(child, self._statuses(child, explicit, "waiting", *FINISHED), explicit)
+                redo = await overwritten_in(self.engine.connection, self._history, id) if replaced else []
+                await self._begin(
+                    child, self._statuses(child, explicit, "waiting", *FINISHED), explicit, *redo
+                )
         except (UsageError, JournalError) as error:
             raise PauseRun(f"its child {id!r} cannot start: {error}") from error
         return id
@@ -210,9 +213,9 @@ class Children:
             raise _removed(child)
         await self._begin(child, statuses, explicit)
 
-    async def _begin(self, child: Offspring, statuses: Collection[str], explicit: bool) -> None:
+    async def _begin(self, child: Offspring, statuses: Collection[str], explicit: bool, *redo: str) -> None:
         id = child.id
-        if task := await self.engine.begin(self._request_for(child, explicit), id, statuses):
+        if task := await self.engine.begin(self._request_for(child, explicit, *redo), id, statuses):
             self.loaded[task] = id
             task.add_done_callback(lambda _: self._ended(child, task))
             if self._stopped:
@@ -231,7 +234,7 @@ class Children:
     def _is_unserved(self, child: Offspring) -> bool:
         return child.queue is None and not self.engine.takes(child.workflow.name, DEFAULT_QUEUE)
 
-    def _request_for(self, child: Offspring, explicit: bool) -> Request:
+    def _request_for(self, child: Offspring, explicit: bool, *redo: str) -> Request:
         launch, mine = self._history.launch, self._request
         assert launch
         said = mine.controls
@@ -239,7 +242,7 @@ class Children:
             child.workflow,
             child.arguments.encoded,
             child.id,
-            Controls(strict=not explicit, keep=said.keep & {EVERYTHING}, yes=said.yes),
+            Controls(strict=not explicit, keep=said.keep & {EVERYTHING}, redo=frozenset(redo), yes=said.yes),
             launch.model,
             launch.limits,
             child.arguments.values,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from durable.replay.attempt import Attempt
+from durable.replay.calls import changes_world, needs_a_say
 from durable.replay.describe import describe
 from durable.replay.history import FORKED, Entry, History
 from durable.replay.obstacles import Obstacle, at_most_a_few
@@ -61,6 +62,18 @@ async def once_call_at_stake(connection: Connection, child: str) -> str | None:
         if (await connection.row(id)).status not in FINISHED:
             return f"run {id!r} is unfinished, and may yet make a call that runs only once"
     return None
+
+
+async def overwritten_in(connection: Connection, history: History, child: str) -> list[str]:
+    """The calls that an edited child failed to reach, if its parent has acted in their place. They must run again."""
+    word = max(history.mail.at(("child", child)).items(), default=None)
+    if word is None or word[1].failure is None:
+        return []
+    if not any(changes_world(e.site) and e.start.seen > word[0] for e in history.superseded.values()):
+        return []
+    theirs = await connection.history(child)
+    unreached = (theirs.entries[position] for position in (theirs.ending.unused if theirs.ending else ()))
+    return [f"id:{e.position}" for e in unreached if changes_world(e.site) and not needs_a_say(e.site)]
 
 
 def _is_forked(spawn: Entry) -> bool:

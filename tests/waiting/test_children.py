@@ -258,3 +258,33 @@ async def test_a_reverted_edit_gets_a_new_child_since_another_has_run_in_its_pla
     assert ran() == ["a1", "a2"]
     await run(parent, "a")
     assert ran() == []
+
+
+SLIPPING = """
+    from durable import spawn
+    from tests.runtime.kit import step
+
+    async def child():
+        {}
+        await step("write")
+
+    async def main():
+        try:
+            await (await spawn(child))
+        except ZeroDivisionError:
+            {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("slip", "handler", "again"),
+    [("1 / 0", "await step('overwrite')", ["write"]), ("1 / 0", "pass", []), ("return", "pass", ["write"])],
+    ids=["its parent acted on the failure", "it only failed", "it did without"],
+)
+async def test_what_an_edited_child_left_out_runs_again_if_others_may_have_run_in_its_place(
+    project, slip, handler, again
+):
+    for line in "pass", slip, "pass":
+        ran()
+        await run(project.load(SLIPPING.format(line, handler)).main)
+    assert ran() == again
