@@ -73,15 +73,20 @@ class Attempt:
         self._readings[call.recorded.position] = outcome
 
     def go_live(self) -> None:
+        self._live = self.planned.goes_live
+        judge = self.planned.last_pass.matcher.judge = Settled(self.history, self.controls.strict)
+        if self.history.entries:
+            self._follow_plan(judge)
+        self.advance()
+
+    def _follow_plan(self, judge: Settled) -> None:
         history, planned = self.history, self.planned
         if record := planned.record(history, self.controls):
             history.add(record)
-        self._live = planned.goes_live
-        self._spares = Spares(history) if self._live and history.entries else None
+        self._spares = Spares(history) if self._live else None
         if self._spares:
             self._expected = Expected(history, planned.last_pass.matcher.expected)
         self._timeouts_afresh = bool(planned.going()) or any(c.action.kind in BODIES for c in planned.wanted)
-        judge = Settled(history, self.controls.strict)
         self._may_supersede = not self.controls.strict or bool(history.guessed)
         if self._spares and restorable(history):
             judge = Restoring(history, self.controls.strict, self._spares)
@@ -92,11 +97,8 @@ class Attempt:
             for entry in self.current.matcher.unclaimed():
                 if needs_a_say(entry.site):
                     self._unclaimed_once.setdefault(entry.start.content, []).append(entry)
-        else:
-            planned.last_pass.matcher.judge = judge
-            if self._live:
-                planned.last_pass.matcher.forget_unclaimed()
-        self.advance()
+        elif self._live:
+            planned.last_pass.matcher.forget_unclaimed()
 
     def rehearse(self) -> None:
         """For a dry run, whose host lets no call begin: record every call that can be foreseen."""

@@ -47,8 +47,6 @@ class Planned(Struct):
 
     def record(self, history: History, controls: Controls) -> Supersede | None:
         """Part 4 of the rule. With no live call to start, the world keeps every recorded effect."""
-        if not history.entries:
-            return None
         judge = self.judge
         sites = {
             position: history.site_of(call)

@@ -27,22 +27,21 @@ _VALUES: type = type({}.values())
 def pack_plain(value: Any, room: int) -> bytes | None:
     """The encoding of a value, or None if it is not plain or may need more than `room` bytes."""
     kind = type(value)
-    if kind in _WHOLE or (kind is float and value == value):
-        return _packed(value, room)
-    if id(value) in repeats.recent and (data := repeats.recall(value)):
+    if kind in _WHOLE:
+        pass
+    elif id(value) in repeats.recent and (data := repeats.recall(value)):
         return data if len(data) <= room else None
-    if kind is dict and len(value) <= _FEW:  # the commonest result, by the shortest way
+    elif kind is dict and len(value) <= _FEW:  # the commonest result, by the shortest way
         for key, item in value.items():
             if type(key) is not str or type(item) not in _ALWAYS_PLAIN:
-                break
-        else:
-            return _packed(value, room)
-    if kind is dict or kind is list:
-        return _packed(value, room) if _is_plain(value, room) else None
-    return _packed(value, room) if (kind is str or kind is bytes) and len(value) <= room else None
-
-
-def _packed(value: Any, room: int) -> bytes | None:
+                if _is_plain(value, room):
+                    break
+                return None
+    elif kind is dict or kind is list:
+        if not _is_plain(value, room):
+            return None
+    elif not (len(value) <= room if kind is str or kind is bytes else kind is float and value == value):
+        return None
     try:
         data = pack(value)
     except (OverflowError, UnicodeEncodeError):
