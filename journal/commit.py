@@ -1,23 +1,15 @@
-"""Group commit: all that gathers while one commit is under way, from any run, goes into the next.
-
-Many runs in step would leave the disk idle while they work, and the processor while they commit. So they are parted
-in two, and one half works while the other commits.
-"""
+"""Group commit: all that gathers while one commit is under way, from any run, goes into the next."""
 
 from __future__ import annotations
 
 import asyncio
-import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import Context
-from itertools import islice
 from typing import TypeAlias
 
 from journal.errors import JournalError, RunBusy, taken
 from journal.records import Letter, Record
 from journal.store import Append, RunRow, Store
-
-_MANY = 32
 
 
 def _nobody() -> None:
@@ -101,8 +93,6 @@ class GroupCommit:
         self._store = store
         self._waiting: dict[Appender, None] = {}
         self._writer: asyncio.Task[None] | None = None
-        self._long_idle_at = math.inf
-        """When the store will have been idle for as long as its last commit took."""
 
     def submit(self, appender: Appender) -> None:
         self._waiting[appender] = None
@@ -147,29 +137,19 @@ class GroupCommit:
         return {each: taken(each.run) for each in appenders if each.run in lost}
 
     async def _write_all(self) -> None:
-        loop = asyncio.get_running_loop()
-        batch: Batch = {}
         try:
             while self._waiting:
-                began = loop.time()
-                if batch := self._take(len(batch), may_part=bool(batch) or began > self._long_idle_at):
+                waiting, self._waiting = self._waiting, {}
+                if batch := {
+                    each: new for each in waiting if not each.error and (new := each.take()).records
+                }:
                     await self._write(batch)
-                    self._long_idle_at = 2 * loop.time() - began
-                    if self._waiting:  # their commit begins first
-                        loop.call_soon(_tell, batch)
+                    if self._waiting:  # their commit begins first, and goes on while these runs work
+                        asyncio.get_running_loop().call_soon(_tell, batch)
                     else:
                         _tell(batch)
         finally:
             self._writer = None
-
-    def _take(self, working: int, *, may_part: bool) -> Batch:
-        """`working` is how many were in the commit that has just ended."""
-        waiting: Collection[Appender] = self._waiting
-        self._waiting = {}
-        if may_part and len(waiting) >= max(_MANY, 1.5 * working):
-            half = (len(waiting) + working) // 2
-            waiting, self._waiting = list(islice(waiting, half)), dict.fromkeys(islice(waiting, half, None))
-        return {each: append for each in waiting if each.error is None and (append := each.take()).records}
 
     async def _write(self, batch: Batch) -> None:
         failures: dict[Appender, Exception] = {}

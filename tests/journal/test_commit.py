@@ -1,6 +1,4 @@
 import asyncio
-from types import SimpleNamespace
-from unittest import mock
 
 import pytest
 
@@ -61,36 +59,15 @@ async def test_a_stale_owner_fails_alone_and_writes_nothing_more():
         assert await store.read("stale") == [Begin(9, 0.0)]
 
 
-async def in_step(runs, idle, commit):
-    """The sizes of the commits that follow a first one, when all the runs add a record at once."""
-    loop, commits, told = asyncio.get_running_loop(), [], []
-
-    async def write(appends):
-        commits.append(len(appends))
+async def test_the_next_commit_begins_before_the_runs_of_the_last_one_go_on(commits):
+    async with opened() as store:
+        group, told = GroupCommit(store), []
+        first, _ = append_one(group, "a")
+        first.on_commit = lambda: told.append((first.synced, second.synced, len(commits)))
         await asyncio.sleep(0)
-        told.append(sum(appender.synced for appender in appenders))
-        now[0] += commit
-
-    now, store = [0.0], SimpleNamespace(write=write, term=lambda: 0)
-    with mock.patch.object(loop, "time", lambda: now[0]):
-        group, appenders = GroupCommit(store), []
-        append_one(group, "first")
+        second, _ = append_one(group, "b")
         await group.drain()
-        now[0] += idle
-        appenders += [append_one(group, str(i))[0] for i in range(runs)]
-        await group.drain()
-    assert [appender.synced for appender in appenders] == [1] * runs
-    assert told[1:] == [0, *commits[1:-1]]  # none counts as synced before its own commit has ended
-    return commits[1:]
-
-
-@pytest.mark.parametrize(
-    ("runs", "idle", "commit", "sizes"),
-    [(101, 5, 1, [50, 51]), (101, 1, 5, [101]), (20, 5, 1, [20])],
-    ids=["a quick disk", "a slow disk", "few runs"],
-)
-async def test_many_runs_in_step_are_parted_only_if_the_disk_has_time_to_spare(runs, idle, commit, sizes):
-    assert await in_step(runs, idle, commit) == sizes
+        assert told == [(1, 0, 2)]
 
 
 async def test_many_runs_at_once_each_get_their_own_result_and_records():
