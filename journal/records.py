@@ -13,6 +13,7 @@ Stored: TypeAlias = bytes | int
 """An encoded value, or the position of the Blob that holds it."""
 
 Effect: TypeAlias = Literal["plain", "pure", "fresh", "once"]
+Occasion: TypeAlias = Literal["", "error", "undo"]
 Ending: TypeAlias = Literal[
     "success", "failed", "cancelled", "paused", "blocked", "waiting", "interrupted", "queued"
 ]
@@ -76,6 +77,13 @@ class Carried(_Record):
     """The run that it was forked from."""
 
 
+class Script(_Record):
+    """The script that started a run, where its start-up set globals that the run's code reads."""
+
+    file: str
+    settings: tuple[str, ...]
+
+
 class Launch(_Record, tag=0):
     """How the run is started. The newest one holds."""
 
@@ -94,6 +102,7 @@ class Launch(_Record, tag=0):
     parent: str = ""
     root: str = ""
     carried: Carried | None = None
+    script: Script | None = None
 
 
 class AttemptStart(_Record, tag=1):
@@ -151,6 +160,8 @@ class Start(_Record, tag=4):
     """When a wait times out."""
     branch: int = 0
     """For a task's first calls: a mark that tells it from siblings that make the same ones."""
+    occasion: Occasion = ""
+    """Whether it was made while an exception was being handled, and if so whether by a saga."""
 
 
 class Begin(_Record, tag=5):

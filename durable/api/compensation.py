@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, Self
 
 from durable.api.shielding import anyio_shield
+from durable.replay.cleanup import OCCASION
 from durable.replay.passes import current_pass
 
 P = ParamSpec("P")
@@ -53,7 +54,9 @@ class saga:
 
 async def _whole(undoing: Any, troubles: list[BaseException]) -> None:
     """A cancellation that comes during an undo waits for the rest."""
+    token = OCCASION.set("undo")
     task = asyncio.ensure_future(undoing)
+    OCCASION.reset(token)
     while not task.done():
         try:
             await asyncio.wait([task])

@@ -214,7 +214,7 @@ class Attempt:
         start = Start(
             call.after, call.content, call.seen, site, arguments, now, queued, call.scope, call.label
         )
-        start.branch = call.branch
+        start.branch, start.occasion = call.branch, call.occasion
         if call.timeout is not None:
             start.due = now + call.timeout
         call.entry = call.recorded = history.entries[history.add(start)]

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from journal import codec
 from journal.codec import repeats
-from journal.records import Effect, Site, Usage
+from journal.records import Effect, Occasion, Site, Usage
 from sandbox import Strand
 
 if TYPE_CHECKING:
@@ -162,6 +162,7 @@ class Call:
     """The same, where it is known to have some."""
     after = seen = -1
     branch = 0
+    occasion: Occasion = ""
     strand: Strand
     future: asyncio.Future[None] | None = None
     """What its task waits on, unless its result was at hand."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from durable.replay.calls import changes_world
+from durable.replay.cleanup import cleanup_among
 from durable.replay.controls import Controls
 from durable.replay.describe import SET_ORDER, describe, describe_instead, located
 from durable.replay.history import Entry, History
@@ -124,7 +125,7 @@ def _self_made_difference(history: History, planned: Planned) -> Iterator[str]:
 
 
 def _cleanup(history: History, planned: Planned, controls: Controls) -> Iterator[str]:
-    cleanup = [entry for entry in planned.unclaimed if entry.position in history.cleanup]
+    cleanup = cleanup_among(history, planned.unclaimed)
     if not cleanup:
         return
     standing = *history.counting(), *planned.judge.restored

@@ -7,6 +7,7 @@ from collections.abc import Generator, Mapping
 from msgspec import Struct, field
 
 from durable.replay.calls import Call, Outcome
+from durable.replay.cleanup import cleanup_among
 from durable.replay.controls import Controls, Planner, is_for_other_arguments
 from durable.replay.cutoff import cut_off
 from durable.replay.guesses import guessed
@@ -117,6 +118,9 @@ def plan(
             break
         this.close()
 
+    if not goes_live and this.error is None and setting.history.cancel is None:
+        # A success stands on the recorded results as much as a live call does.
+        goes_live = bool(cleanup_among(setting.history, unclaimed))
     if discarded := this.matcher.is_trial:
         wanted = list(dict.fromkeys(wanted + this.matcher.wanted()))
     planned = Planned(judge, this, discarded, goes_live, unclaimed, wanted)

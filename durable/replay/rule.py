@@ -24,6 +24,7 @@ from typing import Any, Protocol
 from durable.replay.ancestry import Ancestry
 from durable.replay.branches import Seat, Seating, branch_mark
 from durable.replay.calls import TIMERS, Call, needs_a_say
+from durable.replay.cleanup import OCCASION
 from durable.replay.history import Entry, History
 from durable.replay.unclaimed import Unclaimed
 from journal.codec import ShapeError
@@ -131,6 +132,7 @@ class Matcher:
         """True if it has been delivered already: its task would be the last to stop, and the first to be woken."""
         entry = self.claim(call)
         if handling := sys.exception() or call.strand.handling:
+            call.occasion = OCCASION.get()
             self.made_while_handling.append((handling, call))
         elif call.seen in self.failures:
             self.made_on_failure.append((asyncio.current_task(), call))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from durable.api.body import BodyCall
 from durable.api.context import PauseRun
 from durable.api.shielding import to_its_end
 from durable.api.spawning import Join, Offspring
+from durable.replay.calls import Call
 from durable.replay.controls import EVERYTHING, Controls
 from durable.replay.errors import UsageError
 from durable.replay.history import Entry, History
@@ -233,6 +235,17 @@ class Children:
 
     def _is_unserved(self, child: Offspring) -> bool:
         return child.queue is None and not self.engine.takes(child.workflow.name, DEFAULT_QUEUE)
+
+    def to_resume(self, wanted: list[Call]) -> Iterator[Request]:
+        """After a dry run: what an explicit attempt would ask of the children that it spawns or waits for."""
+        spawning = {
+            c.content: c.ignored for c in wanted if isinstance(c, BodyCall) and c.action.kind == "spawn"
+        }
+        for spawn in (spawn for twins in self._history.spawns.values() for spawn in twins):
+            if not (spawn.end or spawn.superseded) and (ignored := spawning.get(spawn.start.content)):
+                child = replace(ignored["child"], id=child_id(self._id, self._history, spawn))
+                yield self._request_for(self._placed(child), True)
+        yield from (self._request_for(self._placed(c.child), True) for c in wanted if isinstance(c, Join))
 
     def _request_for(self, child: Offspring, explicit: bool, *redo: str) -> Request:
         launch, mine = self._history.launch, self._request

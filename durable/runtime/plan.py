@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,7 +19,7 @@ from durable.runtime.request import Request, names_in
 from durable.runtime.runtime import Runtime
 from durable.runtime.summary import summarize
 from durable.runtime.view import CallView, RunView
-from journal.errors import NoJournal
+from journal.errors import NoJournal, RunBusy
 from journal.records import Launch, Limits, Usage
 
 LimitsFor = Callable[[Launch | None], Limits]
@@ -37,7 +37,7 @@ class Plan:
     superseded: list[CallView]
     saved: Usage
     pause: str | None
-    """What would pause or block the run before any call."""
+    """What would pause or block the run, or a child that it resumes, before any call."""
     error: BaseException | None
     """What the workflow would raise on the recorded results alone."""
 
@@ -76,7 +76,7 @@ async def plan_request(
                 os.path.join(stack.enter_context(TemporaryDirectory()), "journal.db")
             ).open()
         stack.push_async_callback(runtime.close)
-        return await rehearse(runtime, request, limits, fork_at)
+        return await rehearse(runtime, request, limits, fork_at, with_children=fork_at is None)
 
 
 async def why_blocked(runtime: Runtime, workflow: Definition, id: str, history: History) -> str | None:
@@ -93,7 +93,12 @@ async def why_blocked(runtime: Runtime, workflow: Definition, id: str, history: 
 
 
 async def rehearse(
-    runtime: Runtime, request: Request, limits: LimitsFor | None = None, fork_at: int | None = None
+    runtime: Runtime,
+    request: Request,
+    limits: LimitsFor | None = None,
+    fork_at: int | None = None,
+    *,
+    with_children: bool = False,
 ) -> Plan:
     id = request.id or request.new_id()
     async with runtime.claim(request, id) as history:
@@ -107,6 +112,9 @@ async def rehearse(
         await driver.rehearse()
     run, attempt, first = RunView(id, history), driver.attempt, history.attempts[-1].position
     planned = attempt.planned
+    pause = attempt.obstacle.reason if attempt.obstacle else None
+    if with_children and not pause and not request.controls.strict:
+        pause = await _pause_among(runtime, driver.children.to_resume(planned.wanted))
     summary = summarize(run, (entry.position for entry in planned.unclaimed))
     # A fresh call that reads something else has run already, as its check.
     ran = [call for call in (*summary.again, *summary.new) if call.started is not None]
@@ -116,6 +124,16 @@ async def rehearse(
         sorted(ran + summary.unfinished, key=lambda call: call.id),
         [call for call in run.calls(superseded=True) if history.entries[call.id].superseded > first],
         summary.saved,
-        attempt.obstacle.reason if attempt.obstacle else None,
+        pause,
         None if planned.goes_live else planned.last_pass.error,
     )
+
+
+async def _pause_among(runtime: Runtime, children: Iterable[Request]) -> str | None:
+    for child in children:
+        assert child.id
+        if await runtime.connection.store.row(child.id):
+            with suppress(RunBusy):  # its owner goes on with it
+                if pause := (await rehearse(runtime, child, with_children=True)).pause:
+                    return f"its child {child.id!r} would pause: {pause}"
+    return None
