@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
@@ -141,6 +142,7 @@ class Pass:
             raise asyncio.CancelledError
         if call.action.effect == "once":
             note_once(call)
+            self.unawaited.finds_forgotten(sys._getframe())
         if code := call.source or call.action.code:
             fingerprint = self.setting.fingerprints.get(code) or self._take_fingerprint(code)
             call.code, call.code_parts = fingerprint.digest, fingerprint.parts

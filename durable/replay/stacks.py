@@ -38,6 +38,12 @@ def users_frame(frame: FrameType | None) -> FrameType | None:
     return None
 
 
+def users_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame := users_frame(frame):
+        yield frame
+        frame = frame.f_back
+
+
 def caller() -> Place | None:
     frame = users_frame(sys._getframe(2))
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import dis
 import gc
 import inspect
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 from durable.replay.calls import BODIES, TIMERS, Call, Place
 from durable.replay.describe import located
-from durable.replay.stacks import is_machinery, users_frame
+from durable.replay.forgotten import forgotten_in, has_not_begun
+from durable.replay.stacks import awaiting, is_machinery, users_frames
 from durable.replay.unheeded import watch
-from durable.replay.uses import TESTS, call_site, may_catch
+from durable.replay.uses import TESTS, call_site, is_in_all_or_any, may_catch
 from sandbox import STRAND, Loop, Strand
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ class Unawaited:
         loop.on_future = watch
         self._questions: dict[CoroutineType[Any, Any, Any], Place | None] = {}
         self._lost: RuntimeError | None = None
+        self._lost_by: asyncio.Task[Any] | None = None
         self._stillborn: set[Strand] = set()
         self._excused_in: object = False
 
@@ -45,14 +48,20 @@ class Unawaited:
         elif use == "wasted":
             self._pass.violation = self._pass.violation or _never_awaited(coroutine, place)
 
+    def finds_forgotten(self, frame: FrameType) -> bool:
+        """In the running task from `frame` outward, and in the workflow's own, which may be waiting for it."""
+        this = self._pass
+        if self._loop.closing or not (task := asyncio.current_task(self._loop)):
+            return False
+        frames = [*users_frames(frame), *(() if task is this.main else awaiting(this.main.get_coro()))]
+        if coroutine := next(forgotten_in(frames, after_failure=self._excused_in is not False), None):
+            this.violation = this.violation or _never_awaited(coroutine, _place_of(coroutine))
+        return coroutine is not None
+
     def workflow_returns(self) -> None:
         """A task that it has only just made will never get to its first call."""
         for task in self._loop.tasks.values():
-            coroutine = task.get_coro()
-            if (
-                inspect.iscoroutine(coroutine)
-                and inspect.getcoroutinestate(coroutine) == inspect.CORO_CREATED
-            ):
+            if has_not_begun(task.get_coro()):
                 self._stillborn.add(task.strand)
 
     def hand_over(self, awaitables: Iterable[object]) -> None:
@@ -71,12 +80,13 @@ class Unawaited:
         this, code = self._pass, frame.f_code
         instruction = dis.opname[code.co_code[frame.f_lasti]]
         is_written = frame.f_lineno is not None  # else it is the interpreter's own clean-up after an error
-        if is_written and instruction.startswith(("POP_TOP", *TESTS)) and not is_machinery(code.co_filename):
+        is_users = is_written and not is_machinery(code.co_filename)
+        if is_users and (instruction.startswith(("POP_TOP", *TESTS)) or is_in_all_or_any(frame)):
             this.violation = this.violation or _never_awaited(coroutine, (code.co_filename, frame.f_lineno))
         elif not self._lost and self._excused_in is not this.matcher.delivering and not _may_be_meant(frame):
-            # An error may be on its way up, and must not be hidden. So this counts only against a success.
-            place = inspect.getcoroutinelocals(coroutine).get("place") if _is_ours(coroutine) else None
-            self._lost = _never_awaited(coroutine, place)
+            # An error may be on its way up, and must not be hidden. So this waits until that is ruled out.
+            self._lost = _never_awaited(coroutine, _place_of(coroutine))
+            self._lost_by = asyncio.current_task(self._loop)
 
     def fault(self) -> RuntimeError | None:
         """To be asked when no task can move, before the held calls start."""
@@ -90,7 +100,9 @@ class Unawaited:
         is_due = any(
             isinstance(item, Call) and item.action.kind in BODIES for item in self._pass.matcher.held
         )
-        return self._unasked() if is_due else None
+        if not is_due:
+            return None
+        return self._unasked() or (self._lost if self._lost_by and _goes_on(self._lost_by) else None)
 
     def _left_behind(self) -> RuntimeError | None:
         for call in self._pass.matcher.wanted():
@@ -104,7 +116,7 @@ class Unawaited:
     def _unasked(self) -> RuntimeError | None:
         questions, self._questions = self._questions, {}
         for question, place in questions.items():
-            if inspect.getcoroutinestate(question) == inspect.CORO_CREATED:
+            if has_not_begun(question):
                 question.close()
                 return RuntimeError(
                     f"{_named(question, place)} has not been awaited, so the run would go on with nobody asked. "
@@ -117,15 +129,22 @@ def _may_be_meant(frame: FrameType | None) -> bool:
     """Whether it may have been dropped by an error that will be caught, or by closing the coroutine that held it."""
     if frame and "close" in frame.f_code.co_names:
         return True
-    while frame := users_frame(frame):
-        if may_catch(frame.f_code):
-            return True
-        frame = frame.f_back
-    return False
+    return any(may_catch(each.f_code) for each in users_frames(frame))
 
 
-def _is_ours(coroutine: CoroutineType[Any, Any, Any]) -> bool:
-    return is_machinery(coroutine.cr_code.co_filename)
+def _goes_on(task: asyncio.Task[Any]) -> bool:
+    """Whether it waits with no error in hand. Only the collector is told of one that a coroutine is handling."""
+    coroutine: Any = task.get_coro()
+    while coroutine is not None:
+        if any(isinstance(held, BaseException) for held in gc.get_referents(coroutine)):
+            return False
+        coroutine = getattr(coroutine, "cr_await", None)
+    return not task.done()
+
+
+def _place_of(coroutine: CoroutineType[Any, Any, Any]) -> Place | None:
+    is_ours = is_machinery(coroutine.cr_code.co_filename)
+    return inspect.getcoroutinelocals(coroutine).get("place") if is_ours else None
 
 
 def _named(coroutine: CoroutineType[Any, Any, Any], place: Place | None) -> str:

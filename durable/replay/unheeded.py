@@ -16,7 +16,7 @@ from typing import Any
 from durable.replay.calls import QUESTIONS, Place
 from durable.replay.describe import located
 from durable.replay.stacks import awaiting, is_machinery
-from durable.replay.uses import call_site, final_use, is_endless, is_only_tested
+from durable.replay.uses import call_site, final_use, is_endless, is_only_tested, is_taken_for_an_answer
 from sandbox import Task
 
 _ASYNCIO = vars(asyncio.tasks)
@@ -25,8 +25,8 @@ _SIGNALS = ("asyncio.queues", "asyncio.locks", "anyio.streams", "anyio._backends
 
 
 class _Suspect:
-    def __init__(self, future: asyncio.Future[Any], name: str, frame: FrameType) -> None:
-        self.future, self.name = future, name
+    def __init__(self, future: asyncio.Future[Any], name: str, frame: FrameType, is_other: bool) -> None:
+        self.future, self.name, self._is_other = future, name, is_other
         self.place: Place = frame.f_code.co_filename, frame.f_lineno
         self.use = final_use(frame)
         self.is_tested = False
@@ -63,6 +63,9 @@ class _Suspect:
         maker = self._maker
         if maker and maker.done() and (maker.cancelled() or maker._exception):
             return False  # that error is the one to tell
+        if self._is_other:  # if it has been passed on, something else may await it
+            frames = awaiting(self.future.get_coro())  # type: ignore[attr-defined]
+            return self.use in ("dropped", "wasted") or any(_is_question(frame.f_code) for frame in frames)
         if self.is_tested:
             return True
         if self.use not in ("dropped", "wasted"):
@@ -79,15 +82,17 @@ _suspects: dict[int, _Suspect] = {}
 
 def watch(future: asyncio.Future[Any], frame: FrameType) -> None:
     """`frame` has called for a new task, or for the future of a `gather`."""
-    if isinstance(future, Task) and not ((code := _code(future)) and _is_question(code)):
-        return
     name = ""
     while frame.f_globals is _ASYNCIO and frame.f_code.co_name in _MAKERS and frame.f_back:
         name, frame = frame.f_code.co_name, frame.f_back
     if name == "gather" and isinstance(future, Task):
         return  # it is a member
-    if not is_machinery(frame.f_code.co_filename) and call_site(frame)[1] != "awaited":
-        future.get_loop().call_soon(_Suspect(future, name or "create_task", frame).judge)
+    if is_machinery(frame.f_code.co_filename) or call_site(frame)[1] == "awaited":
+        return
+    # Any other task may be meant to work in the background.
+    is_other = isinstance(future, Task) and not _is_question(_code(future))
+    if not is_other or is_taken_for_an_answer(frame.f_code, frame.f_lasti):
+        future.get_loop().call_soon(_Suspect(future, name or "create_task", frame, is_other).judge)
 
 
 @cache
@@ -121,8 +126,8 @@ def _code(task: Task[Any]) -> CodeType | None:
     return getattr(task.get_coro(), "cr_code", None)
 
 
-def _is_question(code: CodeType) -> bool:
-    return code.co_name in QUESTIONS and is_machinery(code.co_filename)
+def _is_question(code: CodeType | None) -> bool:
+    return code is not None and code.co_name in QUESTIONS and is_machinery(code.co_filename)
 
 
 def _is_call(task: Task[Any]) -> bool:

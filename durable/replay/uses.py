@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import dis
+import inspect
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import attrgetter
 from types import CodeType, FrameType
 from typing import Literal, NamedTuple, TypeAlias
 
 from durable.replay.calls import Place
 from durable.replay.stacks import is_machinery
+from sandbox import STRAND
 
 Use: TypeAlias = Literal["awaited", "handed on", "returned", "unclear", "dropped", "wasted"]
 
 TESTS = ("POP_JUMP", "JUMP_IF", "TO_BOOL", "UNARY_NOT")
 """The instructions that only test a value's truth."""
 _LOOKS = ("POP_JUMP", "TO_BOOL", "UNARY_NOT", "IS_OP", "COMPARE_OP", "FORMAT_", "CONVERT_VALUE")
+_WAITS = ("GET_AWAITABLE", "LOAD_ATTR", "LOAD_METHOD")
+_ENDS = (*TESTS, "GET_AWAITABLE", "STORE_", "POP_TOP", "RETURN_", "YIELD_")
+"""Where an expression's value has gone."""
+_TESTERS = ("all", "any", "bool")
 _PASSED_OVER = ("LOAD_CONST", "LOAD_SMALL_INT")
 _BY_TAKER: dict[str, Use] = {"GET_AWAITABLE": "awaited", "RETURN_VALUE": "returned", "POP_TOP": "dropped"}
 _CALLS = ("CALL", "SEND")
@@ -36,7 +42,11 @@ def call_site(frame: FrameType) -> tuple[Place | None, Use]:
             _known.clear()
         is_users = not is_machinery(code.co_filename)
         site = ((code.co_filename, frame.f_lineno), _use(frame)) if is_users else _OURS
-        known = _known[key] = site, code  # holding the code keeps its id its own
+        known = site, code  # holding the code keeps its id its own
+        # A mistake in the source shows the first time, so later calls need not pay for the look.
+        strand = STRAND.get(None) if is_users else None
+        if not (strand and strand.loop.host.unawaited.finds_forgotten(frame)):  # type: ignore[attr-defined]
+            _known[key] = known
     return known[0]
 
 
@@ -90,11 +100,94 @@ def is_only_tested(frame: FrameType, *, is_maker: bool) -> bool:
     stores = [each for each in same if each.operation.startswith("STORE_")]
     is_sure = is_maker and len(stores) == 1 and stores[0].is_of_a_call
     return not any(
-        each.then.startswith(("GET_AWAITABLE", "LOAD_ATTR", "LOAD_METHOD"))
+        each.then.startswith(_WAITS)
         or (not is_sure and each.next_offset > test.offset and not each.then.startswith(_LOOKS))
         for each in same
         if each.operation.startswith("LOAD_")
     )
+
+
+@lru_cache(maxsize=1024)
+def is_taken_for_an_answer(code: CodeType, offset: int) -> bool:
+    """Whether the value of the call there, which cannot be None, is tested for truth and then not used."""
+    whole = _instructions(code)
+    taker = whole[bisect(whole, offset, key=attrgetter("offset"))]
+    if not taker.opname.startswith("STORE_FAST"):
+        return _is_truth_test(taker.opname)
+    name = taker.argval if isinstance(taker.argval, str) else taker.argval[0]
+    stores, loads = _variables(code).get(name, ([], []))
+    tests = [each for each in loads if _is_truth_test(each.then)]
+    return bool(tests and len(stores) == 1 and stores[0].is_of_a_call) and not any(
+        each.then.startswith(_WAITS)
+        or (each.next_offset > tests[0].next_offset and not each.then.startswith(_LOOKS))
+        for each in loads
+    )
+
+
+def is_in_all_or_any(frame: FrameType) -> bool:
+    """Whether it is calling a builtin that only tests the truth of what it is given."""
+    call = _current(frame)
+    return call.opname.startswith(("CALL", "PRECALL")) and any(
+        each.opname == "LOAD_GLOBAL" and each.argval in _TESTERS and (0, 0) < _start(each) == _start(call)
+        for each in _instructions(frame.f_code)
+    )
+
+
+@lru_cache(maxsize=1024)
+def spent_variables(code: CodeType, offset: int) -> list[tuple[str, bool]]:
+    """Those that are only looked at, or last used in a condition, and that nothing uses from here on.
+
+    Each comes with whether it was put to any other use before.
+    """
+    if not (last_uses := _last_uses(code)):
+        return []
+    for each in reversed(_instructions(code)):
+        if "JUMP_BACKWARD" in each.opname and each.offset >= offset > each.argval:
+            offset = each.argval
+    return [(name, was_used) for name, last, was_used in last_uses if last <= offset]
+
+
+@lru_cache(maxsize=64)
+def _last_uses(code: CodeType) -> list[tuple[str, int, bool]]:
+    whole, found = _instructions(code), []
+    for name, (_, loads) in _variables(code).items():
+        reads = [each for each in loads if not each.then.startswith(_LOOKS)]
+        if not reads:
+            found.append((name, 0, False))
+        elif all(each.then != "GET_AWAITABLE" for each in reads) and (test := _test_of(whole, loads[-1])):
+            found.append((name, test.offset, not all(_test_of(whole, each) for each in reads)))
+    return found
+
+
+def _test_of(whole: Sequence[dis.Instruction], load: _Access) -> dis.Instruction | None:
+    """The test of the condition that it is part of."""
+    index = bisect(whole, load.next_offset - 1, key=attrgetter("offset"))
+    end = next((each for each in islice(whole, index, None) if each.opname.startswith(_ENDS)), None)
+    return end if end and _is_truth_test(end.opname) and _start(end) <= _start(whole[index - 1]) else None
+
+
+def _is_truth_test(operation: str) -> bool:
+    return operation.startswith(TESTS) and not operation.endswith("NONE")
+
+
+def _start(instruction: dis.Instruction) -> tuple[int, int]:
+    place = instruction.positions
+    return (place.lineno or 0, place.col_offset) if place and place.col_offset is not None else (0, 0)
+
+
+@lru_cache(maxsize=64)
+def _variables(code: CodeType) -> dict[str, tuple[list[_Access], list[_Access]]]:
+    """The stores and the loads of each variable that no other code can set or reach."""
+    names = () if "locals" in code.co_names else code.co_varnames
+    parameters = inspect.getargs(code)
+    shared = {*code.co_cellvars, *parameters.args, parameters.varargs, parameters.varkw}
+    found: dict[str, tuple[list[_Access], list[_Access]]] = {
+        name: ([], []) for name in names if name not in shared
+    }
+    for each in _accesses(_instructions(code)):
+        if "_FAST" in each.operation and each.name in found:
+            found[each.name][each.operation.startswith("LOAD_")].append(each)
+    return found
 
 
 def is_endless(code: CodeType) -> bool:
