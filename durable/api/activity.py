@@ -50,6 +50,7 @@ class Activity(Generic[P, R]):
     _label = ""
     _phase: str | None = None
     _receiver: tuple[object, ...] = ()
+    _made_by: tuple[Any, ...] = ()
     if sys.version_info >= (3, 14):
         __annotations__ = WrappedAnnotations()
 
@@ -98,6 +99,7 @@ class Activity(Generic[P, R]):
             return self
         bound = self._copy()
         bound._receiver = (instance,)
+        bound._made_by = Activity.__get__, (self, instance)
         bound.__wrapped__ = self._body.fn.__get__(instance, owner)
         return bound
 
@@ -112,6 +114,7 @@ class Activity(Generic[P, R]):
     ) -> Self:
         """The same activity with other options, for some of its calls. None of them is part of a key."""
         other = self._copy()
+        other._made_by = _with_options, (self, label, phase, pure, retry, timeout)
         if label is not None:
             other._label = as_text("label", label)
         if phase is not None:
@@ -128,11 +131,16 @@ class Activity(Generic[P, R]):
         vars(other).update(vars(self))
         return other
 
-    def __reduce__(self) -> str:
-        return self.__qualname__  # type: ignore[attr-defined,no-any-return]
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as a function is. One that is bound or has other options says how it was made."""
+        return self._made_by or self.__qualname__  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         return f"<activity {self._body.name}>"
+
+
+def _with_options(original: Activity[..., Any], *values: Any) -> Activity[..., Any]:
+    return original.options(**dict(zip(("label", "phase", "pure", "retry", "timeout"), values, strict=True)))
 
 
 class _Decorator(Protocol):

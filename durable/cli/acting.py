@@ -49,6 +49,8 @@ def outlook(run: RunView, journal: str | None) -> str:
         return f"{name} goes on in {process_of(run)}."
     if run.history.is_finished:
         return f"{name} {verdict(run.status)}."
+    if script := run.launch.script:
+        return f"{name} needs the start-up of {styled(script.file)}. Unless that is serving it, run it again as before."
     if run.status in ("paused", "blocked"):
         requeue = command_line("resume", run.id, journal, "--queue")
         return f"{name} {verdict(run.status)}. Resume with: {resume}\nOr hand it to the workers: {requeue}"

@@ -15,7 +15,7 @@ from durable.api.tracebacks import strip
 from durable.cli.arguments import checked
 from durable.cli.display import display_for
 from durable.cli.errors import FAILED, INTERRUPTED, PAUSED, SUCCESS
-from durable.cli.loading import Target, load
+from durable.cli.loading import Target, left_to_start_up, load
 from durable.cli.lookout import Lookout
 from durable.cli.prompts import Declined, confirm_discarding, offer_last_run
 from durable.cli.report import family_lines, plan_lines, summary_lines
@@ -32,6 +32,7 @@ from durable.runtime.driver import Driver
 from durable.runtime.family_summary import summarize_family
 from durable.runtime.request import Request
 from durable.runtime.runtime import Runtime
+from durable.runtime.scripts import refuse_without_start_up
 from durable.runtime.summary import summarize
 from durable.runtime.view import RunView
 from journal import JournalError, RunBusy
@@ -76,6 +77,7 @@ def attempt(
     goal: str = "success",
     confirms: bool = True,
     fork_at: int | None = None,
+    is_run_command: bool = False,
 ) -> NoReturn:
     """`goal` is the status that exits with 0. Without `confirms`, finished calls are discarded unasked.
 
@@ -85,7 +87,7 @@ def attempt(
         sys.exit(asyncio.run(_dry_run(request, terms, fork_at)))
     stopper = Stopper(signals)
     try:
-        code = asyncio.run(_attempt(request, terms, stopper, goal, confirms))
+        code = asyncio.run(_attempt(request, terms, stopper, goal, confirms, is_run_command))
     finally:
         stopper.finish()
     sys.exit(code)
@@ -99,13 +101,17 @@ async def _dry_run(request: Request, terms: Terms, fork_at: int | None) -> int:
     return SUCCESS
 
 
-async def _attempt(request: Request, terms: Terms, stopper: Stopper, goal: str, confirms: bool) -> int:
+async def _attempt(
+    request: Request, terms: Terms, stopper: Stopper, goal: str, confirms: bool, is_run_command: bool
+) -> int:
     asks = can_ask() and not terms.yes
     async with Runtime(terms.journal.location) as runtime:
         if request.id is None and asks:
             request.id = await offer_last_run(runtime, request)
         id = request.id or request.new_id()
         async with runtime.claim(request, id) as history:
+            if is_run_command:
+                refuse_without_start_up(id, history.launch)
             request.limits = terms.limits(history.launch)
             verb = "Resuming" if any(span.start.owner for span in history.attempts) else "Starting"
             say(
@@ -189,7 +195,12 @@ async def _report(runtime: Runtime, run: RunView, terms: Terms, began: float, re
 
         if lines := waiting_lines(run, terms.journal.flag):
             say(*lines)
-    if status not in ("success", "cancelled"):
+    if end and end.failure and (name := left_to_start_up(end.failure, run.launch.target)):
+        say(
+            styled(f"Only the script's start-up sets {name}, and `durable` does not run that."),
+            "Run the script itself, or set it at the top level of the file and then resume.",
+        )
+    elif status not in ("success", "cancelled"):
         say(f"Resume with: {resume}")
     if terms.as_json:
         document = outcome_document(run) | {"summary": summary_document(summary)}

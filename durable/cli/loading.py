@@ -27,6 +27,7 @@ from sandbox import guard
 
 if TYPE_CHECKING:
     from durable.nodes.registry import Registry
+    from journal.codec import Failure
 
 _OURS = "durable", "journal", "sandbox"
 _GRAPH = "graph"
@@ -138,6 +139,21 @@ def import_source(source: str) -> ModuleType:
             return sys.modules[name]
         except (Exception, SystemExit) as error:
             raise _import_failure(error, source, root) from None
+
+
+def left_to_start_up(failure: Failure, target: str) -> str | None:
+    """The global that a NameError is about, if the target's `if __name__ == "__main__":` block would set it."""
+    if failure.type_name != "NameError":
+        return None
+    from durable.api.fingerprint.modules import loaded_modules
+    from durable.api.fingerprint.startup import StartUp
+
+    source = Target.parse(target).source
+    scripts = (
+        m for m in loaded_modules() if source in (m.namespace.get("__file__"), m.namespace.get("__name__"))
+    )
+    names = (name for script in scripts for _, name in StartUp(script).names)
+    return next((name for name in names if f"name {name!r} is not defined" in failure.message), None)
 
 
 def _working_folder() -> Path:

@@ -14,8 +14,11 @@ from durable.cli.terms import Terms
 from durable.cli.text import styled
 from durable.replay.errors import UsageError
 from durable.runtime.request import Request, arguments_in
+from durable.runtime.scripts import refuse_without_start_up
 from journal.records import Launch
 from journal.store import DEFAULT_FOLDER
+
+_WITHOUT_START_UP = "durable.without_start_up"
 
 place_options = together(
     click.option(
@@ -26,6 +29,13 @@ place_options = together(
         type=click.Path(exists=True, file_okay=False, resolve_path=True),
         metavar="DIR",
         help="Go on in this working directory.",
+    ),
+    click.option(
+        "--without-start-up",
+        is_flag=True,
+        expose_value=False,
+        callback=lambda context, _, given: context.meta.update({_WITHOUT_START_UP: given}),
+        help="Go on although the script that started the run has not set its globals.",
     ),
 )
 
@@ -43,6 +53,8 @@ def go_to(
     id: str, launch: Launch, journal: JournalPlace, workflow: str | None, directory: str | None
 ) -> Target:
     """Enter the run's working directory, and say where its workflow is."""
+    if not click.get_current_context().meta.get(_WITHOUT_START_UP):
+        refuse_without_start_up(id, launch)
     directory = directory or _directory(launch, journal)
     target = Target.parse(workflow) if workflow else _target(id, launch, directory)
     if directory != _here():

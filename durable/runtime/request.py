@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from durable.api.arguments import Arguments, Restart, bind, bind_workflow
 from durable.api.context import LIFESPAN
+from durable.api.fingerprint import start_up_of
 from durable.api.scopes import as_text
 from durable.api.waiting import seconds_in
 from durable.api.workflow import Definition
@@ -189,6 +190,7 @@ class Request(Struct):
             phases=workflow.phases,
             limits=self.limits or known.limits,
             deadline=self._deadline(history, before, now),
+            script=start_up_of(workflow.signature.function),
         )
 
     def _deadline(self, history: History, before: History, now: float) -> float | None:

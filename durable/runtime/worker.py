@@ -23,6 +23,7 @@ from durable.runtime.idle import Amendment
 from durable.runtime.mailroom import POLL_INTERVAL
 from durable.runtime.probation import MOST_CRASHES, Probation, died, in_starting_order, is_suspect
 from durable.runtime.request import Request, check_id
+from durable.runtime.scripts import refuse_without_start_up
 from durable.runtime.tasks import start_task
 from journal import JournalDamaged, JournalError, RunBusy
 from journal.records import Ending
@@ -229,6 +230,7 @@ class Worker:
             if self._is_stopping:
                 return "interrupted"
             try:
+                refuse_without_start_up(run.id, history.launch, self._workflows[run.workflow])
                 request = Request.resuming(self._workflows[run.workflow], run.id, history)
             except UsageError as error:
                 return await self._set_aside(run, history, "blocked", str(error))

@@ -22,6 +22,8 @@ for folder in sys.argv[1:]:
         os.chdir(folder)
         sys.path.insert(0, folder)
         main = importlib.import_module("main")
+        if hasattr(main, "IS_SCRIPT"):
+            sys.modules["__main__"] = main
         code = Code(main.step, frozenset({"secret"}), None)
         found = code.fingerprint()
         result = {"digest": found.digest.hex(), "parts": found.parts, "closure": code.closure.hex()}

@@ -164,48 +164,6 @@ NO_CHANGES = {
 }
 
 
-def script(text, start="main()", **more):
-    """The driver imports it as `main`, so the last block stands in for the one before."""
-    blocks = f"if __name__ == '__main__': {start}\nif __name__ == 'main': {start}"
-    return {"main.py": f"{READ}{text}\n{blocks}", "p": "<<a|b>>"} | more
-
-
-SET = "def main():\n  global P\n  P = {}\nP = None\nstep = lambda: P"
-CHANGES |= {
-    "global that main sets": ("P", script(SET.format("text()"))),
-    "global that main sets to a literal": ("P", script(SET.format("<<1|2>>"))),
-    "entry that main sets": ("P", script("P = {}\ndef main(): P['a'] = text()\nstep = lambda: P['a']")),
-    "arguments that main parses": (
-        "P.a",
-        script("import argparse\n" + SET.format("argparse.Namespace(a=text(), b=object())") + ".a"),
-    ),
-    "helper that main sets up": (
-        "h.P",
-        script(
-            "import h\ndef main(): h.use(text())\nstep = lambda: h.P",
-            **{"h.py": "P = None\ndef use(p):\n  global P\n  P = p"},
-        ),
-    ),
-    "helper's global that main sets": (
-        "h.P",
-        script("import h\ndef main(): h.P = text()\nstep = lambda: h.P", **{"h.py": "P = None"}),
-    ),
-    "click command": (
-        "P",
-        script("import click\n@click.command()\n" + SET.format("text()"), "main([], standalone_mode=False)"),
-    ),
-}
-NO_CHANGES |= {
-    "time at which main starts": script("import time\n" + SET.format("time.time()")),
-    "client that main opens": script("import queue\n" + SET.format("queue.Queue(len(text() * <<1|2>>))")),
-    "secret that main reads": script(SET.format("text()").replace("P", "TOKEN")),
-    "counter that main shares with other code": script(
-        "n = 0\ndef count(k):\n  global n\n  n += k\ndef tick(k): count(k)\n"
-        "def other(): tick(1)\ndef main(): tick(<<1|2>>)\nstep = lambda: n"
-    ),
-}
-
-
 @pytest.fixture(scope="module")
 def sides(tmp_path_factory):
     projects = {name: project for name, (_, project) in CHANGES.items()} | NO_CHANGES

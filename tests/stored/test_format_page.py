@@ -34,7 +34,7 @@ def fields_of(cls):
 def test_it_has_every_record_field_extension_and_column():
     kinds = get_args(records.Record)
     assert {cls.__struct_config__.tag: (cls.__name__, fields_of(cls)) for cls in kinds} == RECORDS
-    for cls in records.Usage, records.Limits, records.Carried, records.Failure:
+    for cls in records.Usage, records.Limits, records.Carried, records.Script, records.Failure:
         [row] = re.findall(rf"^\| {cls.__name__} \|(.*)", PAGE, re.MULTILINE)
         assert re.findall(r"`(\w+)`( =)?", row) == fields_of(cls)
     codes = re.findall(r"\d+", " ".join(re.findall(r"^\| ([\d, ]+) \|", PAGE, re.MULTILINE)))

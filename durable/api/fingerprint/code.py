@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,11 +11,13 @@ from msgspec import Struct
 
 from durable.replay import collector
 from journal import codec
+from journal.records import Script
 
 from .closure import Closure
 from .modules import capture_sources
 from .project import is_project, namespace_of
 from .reach import Reach
+from .script import start_up
 from .values import DIGEST_SIZE, hash_of
 from .watch import Watch
 
@@ -100,3 +103,15 @@ class CodeWithClasses:
             return own
         parts = {name: part for each in (*more, own) for name, part in each.parts.items()}
         return Fingerprint(own.digest + hash_of(*sorted(each.digest for each in more)), parts)
+
+
+@lru_cache(maxsize=256)
+def start_up_of(workflow: Callable[..., Any]) -> Script | None:
+    """None unless the script's start-up has set globals that the workflow or its activities reach."""
+    found = start_up()
+    if not (found and found.has_set_something()):
+        return None
+    with collector.paused():
+        settings = Reach(workflow, frozenset(), Closure(None, frozenset())).ledger.settings
+    file = os.path.abspath(found.script.namespace["__file__"])
+    return Script(file, tuple(sorted(settings))) if settings else None

@@ -31,6 +31,15 @@ def load(imported: Import, importer: dict[str, Any]) -> ModuleType | None:
     return sys.modules[package] if imported.binds_package else module
 
 
+def loaded(imported: Import, importer: dict[str, Any]) -> ModuleType | None:
+    """The module that an import names, if it has been imported."""
+    try:
+        name = importlib.util.resolve_name(imported.module, importer.get("__package__"))
+    except ImportError:
+        return None
+    return sys.modules.get(name.partition(".")[0] if imported.binds_package else name)
+
+
 def _is_project_package(package: str) -> bool:
     if package in sys.modules:
         return is_project(namespace_of(sys.modules[package]))

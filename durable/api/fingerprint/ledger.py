@@ -22,6 +22,8 @@ class Ledger:
         """`home` is the activity's globals, whose names need no module in a label."""
         self.watch = Watch()
         self.modules: dict[Module, None] = {}
+        self.settings: set[str] = set()
+        """The labels of the globals that a script's start-up has set."""
         self.writes = cache(self._read_writes)
         self._home = home
         self._numbers: dict[Hashable, int] = {}

@@ -133,7 +133,7 @@ class FileModule(Module):
         return self._source.actions()
 
     def main_block(self) -> list[ast.AST]:
-        return self._source.main_block() if b"__main__" in (self.text or b"") else []
+        return self._source.main_block()
 
     def is_rebound_as_nonlocal(self, name: str) -> bool:
         return name in self._source.nonlocals

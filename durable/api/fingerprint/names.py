@@ -9,7 +9,6 @@ from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Protocol
 
 from .afterwards import Afterwards
-from .bytecode import Writes
 from .callables import attributes, is_code
 from .classes import classes_with_attributes
 from .imports import are_library_imports, imported_from, load
@@ -18,16 +17,16 @@ from .modules import Module, module_of
 from .places import describe_global
 from .project import home_of, is_ours, is_project, namespace_of
 from .references import DEFINITIONS, Chain, Reference
+from .script import start_up
 from .snapshots import first_sight
 from .source import Binding, Syntax
 from .summary import summarise
 from .values import Description, is_type_expression, public_name, record_fields
 
 if TYPE_CHECKING:
-    from .program import Program
+    from .program import Settings
 
 _UNBOUND = object()
-_NO_WRITES = Writes(())
 _ABOUT_THE_FILE = frozenset({"__file__", "__name__", "__package__", "__spec__", "__path__"})
 
 
@@ -84,8 +83,8 @@ class Names:
         writes = self._ledger.writes(module)
         is_module = issubclass(type(value), ModuleType)
         field = rest[:1] if rest and (is_module or rest[0] in (record_fields(value) or ())) else ()
-        if writes.writers.get(name) and self._is_a_setting(module, name, field):
-            writes = _NO_WRITES
+        if not is_module and self.count_if_set(module, name, rest, value):
+            return
         if (name,) in writes.rebound:
             self._ledger.later((id(namespace), name, "rebound"), self._rebound, module, name)
             return
@@ -108,19 +107,35 @@ class Names:
                 (id(namespace), name, field, written), self._global, module, name, field, written
             )
 
-    def _is_a_setting(self, module: Module, name: str, field: Chain) -> bool:
-        """Whether only the script's start-up writes to it, and it holds data."""
-        if not self._program.alone_writes(module, name):
+    def count_if_set(self, module: Module, name: str, rest: Chain, value: object) -> bool:
+        """Whether the script's start-up has set this global, which then counts by its value."""
+        if not (self.settings and (made := self.settings.made(module, name, value))):
             return False
-        if issubclass(type(value := module.namespace.get(name)), ModuleType):
-            return Description(namespace_of(value).get(field[0]) if field else None).complete
-        return describe_global(module, name, field).complete
+        key = id(module.namespace), name, rest[:1], "setting"
+        self._ledger.later(
+            key, self.settings.add, module, name, rest, None if value is _UNBOUND else value, made
+        )
+        if is_code(value):
+            self._objects.follow(value, self._ledger.label(module.namespace, name))
+        elif made.live is value:  # The import made it.
+            self._ledger.later((*key, "set-up"), self._set_up, module, name, value)
+        return True
+
+    def _set_up(self, module: Module, name: str, value: object) -> None:
+        self._objects.instance(value, self._ledger.label(module.namespace, name))
+        if not isinstance(value, dict | list) and record_fields(value) is None:
+            if source := imported_from(module, name):
+                module, name = module_of(namespace_of(source[0])), source[1]
+            self._bindings(module, name, module.bindings(name))
+            self.afterwards.add_global(module, name, (), Description(value), written=True)
 
     @cached_property
-    def _program(self) -> "Program":
-        from .program import Program  # Most activities reach no global that a function writes to.
+    def settings(self) -> "Settings | None":
+        if not (found := start_up()):
+            return None
+        from .program import Settings
 
-        return Program(self._ledger.modules)
+        return Settings(found, self._ledger, self._ignore, self._objects.follow, self.statement)
 
     def _rebound(self, module: Module, name: str) -> None:
         self._bindings(module, name, module.bindings(name))

@@ -1,80 +1,200 @@
-"""Globals that a script sets up before it starts a run, as in `def main(): global MODEL; MODEL = sys.argv[1]`."""
+"""How a global counts once a script's start-up has set it: by value, part by part."""
 
 import ast
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
-from types import FunctionType
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import replace
+from enum import Enum
+from functools import cached_property
+from types import ModuleType
+from typing import Any, NamedTuple
 
-from .bytecode import nested
-from .callables import layers
-from .effects import Effects
-from .modules import Module, loaded_modules
-from .project import is_ours
-from .settings import SECRET
-from .syntax import nodes_in
+from .callables import attributes, is_code
+from .deeds import SECRET, accumulations, word_of
+from .ledger import Ledger
+from .made import Kind, Made
+from .modules import Module
+from .places import describe_carried
+from .project import is_project, namespace_of
+from .references import Chain
+from .source import Syntax
+from .startup import StartUp
+from .values import hash_of, record_fields
 
-_Function = tuple[Module, str]
+_DEEPEST = 6
+_MOST_KEYS = 200
+_WHOLE = (Enum, ModuleType, str, int, float, set, frozenset)
 
 
-class Program:
-    """What the project's `if __name__ == "__main__":` blocks run, short of activities and workflows."""
+class _Part(NamedTuple):
+    path: Chain
+    digest: bytes
+    code: list[object]
+    sources: list[tuple[Module, Syntax]]
 
-    def __init__(self, known: Iterable[Module]) -> None:
-        self._modules = {id(each.namespace): each for each in (*loaded_modules(), *known)}
-        self._ran: set[_Function] = set()
-        self._volatile: set[str] = set()
-        for module in self._modules.values():
-            if found := _start_up(module):
-                entries, effects = found
-                self._volatile |= effects.volatile
-                self._ran.update((module, entry.name) for entry in entries)
-                self._ran.update(filter(None, map(self._named, effects.functions)))
 
-    def alone_writes(self, module: Module, name: str) -> bool:
-        """If so it is a setting, unless it is a secret or is new in each process."""
-        writers = {(module, writer) for writer in module.writes().writers[name]}
-        if not writers or name in self._volatile or SECRET.search(name):
-            return False
-        return writers <= self._ran and writers.isdisjoint(self._shared)
+_first_seen: dict[tuple[Module, str], tuple[object, list[_Part]]] = {}
+"""Taken before any activity that reaches the global has run, and so the same in a replay."""
+_replaced: set[str] = set()
+"""The names and attributes that activities assign to."""
+
+
+class Settings:
+    """Those that one walk meets."""
+
+    def __init__(
+        self,
+        start_up: StartUp,
+        ledger: Ledger,
+        ignore: frozenset[str],
+        follow: Callable[[object, str], None],
+        statement: Callable[[Module, Syntax, str], None],
+    ) -> None:
+        self._start_up = start_up
+        self._ledger = ledger
+        self._ignore = ignore
+        self._follow = follow
+        self._statement = statement
+        self._counted: list[tuple[Module, str, Chain, list[_Part]]] = []
+
+    def made(self, module: Module, name: str, value: object) -> Made | None:
+        """None unless the start-up assigns the global, or changes its object."""
+        if assigned := self._start_up.names.get((module, name)):
+            return replace(assigned, live=None)
+        changed = self._start_up.objects.get(id(value))
+        return changed if changed and changed.is_changed else None
+
+    def add_cached(self, fn: Any, label: str) -> None:
+        """A `functools.cache` that the start-up has filled."""
+        if (made := self._start_up.results.get(id(fn))) and fn.cache_info().currsize:
+            self.add(self._start_up.script, f"{label}()", (), fn(), made)
+
+    def add(self, module: Module, name: str, rest: Chain, value: object, made: Made) -> None:
+        label = self._ledger.label(module.namespace, name)
+        fields = _fields(value, made) or {}
+        field = rest[:1] if rest and rest[0] in fields and not isinstance(value, dict) else ()
+        is_state = name in _replaced or any(
+            (module, writer) not in self._start_up.ran for writer in module.writes().writers.get(name, ())
+        )
+        seen = _first_seen.get((module, name))
+        if seen is None or not (is_state or seen[0] is value):
+            seen = _first_seen[module, name] = value, list(_parts(module, value, made, (), {}))
+        parts = [part for part in seen[1] if part.path[: len(field)] == field[: len(part.path)]]
+        if not is_state:  # The script may set it anew between two runs.
+            self._ledger.watch.name(module.namespace, name)
+            if field and field[0] not in _replaced and describe_carried(None, fields[field[0]]).immutable:
+                self._ledger.watch.attribute(value, field[0])
+                parts = list(_parts(module, fields[field[0]], made.parts.get(field[0], Made()), field, {}))
+        self._ledger.settings.add(label)
+        self._counted.append((module, name, field, parts))
+        if is_project(namespace_of(value)) and not field:
+            self._follow(value, label)
+        for part in parts:
+            if self._counts(name, part):
+                for code in part.code:
+                    self._follow(code, label)
+                for home, syntax in part.sources:
+                    self._ledger.later(id(syntax.node), self._statement, home, syntax, label)
+
+    def _counts(self, name: str, part: _Part) -> bool:
+        return not any(word in self._ignore or SECRET.search(word) for word in (name, *part.path))
+
+    def settle(self, definitions: list[ast.AST]) -> None:
+        """Left to the end, when it is known what the activity adds to. Its own definition is the first."""
+        state = _State(definitions)
+        if self._counted:
+            _replaced.update(state.assigned)
+        for module, name, field, parts in self._counted:
+            label = self._ledger.label(module.namespace, ".".join((name, *field)))
+            for part in parts:
+                if self._counts(name, part) and not state.covers(name, part.path):
+                    self._ledger.note(label, *part.path, part.digest)
+
+
+class _State:
+    """What an activity does to globals and objects, in the functions that it may call."""
+
+    def __init__(self, definitions: list[ast.AST]) -> None:
+        self._definitions = definitions
 
     @cached_property
-    def _shared(self) -> set[_Function]:
-        """Those of its functions that other code may call too, as an activity does a counter."""
-        mentions = {
-            (module, fn.__code__.co_qualname): {
-                name for code in nested(fn.__code__) for name in code.co_names
-            }
-            for module in self._modules.values()
-            for fn in module.functions()
+    def _nodes(self) -> list[ast.AST]:
+        called, nodes, words = self._definitions[:1], [], {"__call__"}
+        while called:
+            nodes += (new := [node for each in called for node in ast.walk(each)])
+            fresh = set(map(word_of, new)) - words
+            words |= fresh
+            called = [
+                e
+                for e in self._definitions
+                if not isinstance(e, ast.ClassDef) and getattr(e, "name", None) in fresh
+            ]
+        return nodes
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        names = {name for node in self._nodes if isinstance(node, ast.Global) for name in node.names}
+        return names | {
+            n.attr for n in self._nodes if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store
         }
-        shared: set[_Function] = set()
-        callers = mentions.keys() - self._ran
-        while callers:
-            names = {name for caller in callers for name in mentions.get(caller, ())}
-            callers = {each for each in self._ran - shared if each[1].rpartition(".")[2] in names}
-            shared |= callers
-        return shared
 
-    def _named(self, fn: FunctionType) -> _Function | None:
-        module = self._modules.get(id(fn.__globals__))
-        return (module, fn.__code__.co_qualname) if module else None
+    @cached_property
+    def _accumulated(self) -> set[Chain]:
+        return set(accumulations(self._nodes))
+
+    def covers(self, name: str, path: Chain) -> bool:
+        """Whether it is a counter or a cache."""
+        places = [(name, *path[:end]) for end in range(len(path) + 1)] + [("self", word) for word in path]
+        return not self._accumulated.isdisjoint(places)
 
 
-@lru_cache(maxsize=20_000)
-def _start_up(module: Module) -> tuple[list[ast.FunctionDef], Effects] | None:
-    if not (block := module.main_block()):
-        return None
-    entries = _entries(module, block)
-    return entries, Effects(module, [*block, *entries])
+def _parts(module: Module, value: object, made: Made, path: Chain, met: dict[int, object]) -> Iterator[_Part]:
+    sources = list(made.sources.values())
+    if made.kind is Kind.VOLATILE:
+        yield _Part(path, hash_of(type(value).__name__), [], sources)
+    elif id(value) in met:
+        yield _Part(path, b"met", [], [])
+    elif (fields := _fields(value, made)) is not None and len(path) < _DEEPEST:
+        if not isinstance(value, tuple):  # Equal ones are shared or not as the compiler sees fit.
+            met[id(value)] = value
+        yield _Part(path, b"", [type(value)] if is_project(namespace_of(value)) else [], [])
+        for key, each in fields.items():
+            yield from _parts(module, each, made.parts.get(key, Made()), (*path, key), met)
+    else:
+        description = describe_carried(module, value)
+        if description.complete:
+            yield _Part(path, description.digest, description.code, [])
+        else:
+            # A library's object hides what it was given, so the command line stands in for that.
+            is_hidden = made.kind is Kind.GIVEN and (made.is_changed or any(s.scope for _, s in sources[-1:]))
+            digest = hash_of(description.digest, *(sys.argv[1:] if is_hidden else ()))
+            yield _Part(path, digest, description.code, sources)
 
 
-def _entries(module: Module, block: list[ast.AST]) -> list[ast.FunctionDef]:
-    """Functions that it may run through a library: a click command, or `typer.run(main)`."""
-    names = {node.id for statement in block for node in nodes_in(statement) if isinstance(node, ast.Name)}
-    return [
-        binding.statement
-        for name in sorted(names)
-        if not any(map(is_ours, layers(module.namespace.get(name))))
-        for binding in module.bindings(name)
-        if isinstance(binding.statement, ast.FunctionDef)
-    ]
+def _fields(value: Any, made: Made) -> dict[str, Any] | None:
+    """None for a value that counts whole."""
+    if isinstance(value, ContextVar):
+        return {"value": value.get(None)}
+    if isinstance(value, dict):
+        is_small = len(value) <= _MOST_KEYS and all(type(key) is str for key in list(value))
+        return dict(value) if is_small else None
+    if (fields := record_fields(value)) is not None:
+        return fields | {key: each for key, each in attributes(value).items() if key in made.parts}
+    if isinstance(value, list | tuple):
+        return (
+            dict(zip(map(str, range(_MOST_KEYS)), value, strict=False)) if len(value) <= _MOST_KEYS else None
+        )
+    own = {key: each for key, each in sorted(attributes(value).items()) if key[:2] != "__"}
+    if (
+        made.live is value and "*" not in made.parts
+    ):  # The import made it, and its set-up stands for the rest.
+        return {key: getattr(value, key, None) for key, part in made.parts.items() if part.is_changed}
+    if isinstance(value, type):
+        return (
+            {key: each for key, each in own.items() if not hasattr(type(each), "__get__")}
+            if made.live is value
+            else None
+        )
+    is_plain = is_project(namespace_of(value)) and not is_code(value) and not isinstance(value, _WHOLE)
+    return own if is_plain else None

@@ -59,6 +59,8 @@ class Reach:
                 self._members_named(cls)
             if ledger.is_idle:
                 self._names.afterwards.settle()
+        if self._names.settings:
+            self._names.settings.settle([syntax.node for _, syntax in self._definitions])
         for label, (node, _) in self._definitions if self._reads_docstrings else ():
             if isinstance(node, DEFINITIONS) and (text := ast.get_docstring(node)):
                 ledger.note(label, text)
@@ -68,6 +70,8 @@ class Reach:
 
     def _visit(self, value: Any, label: str) -> None:
         namespace = namespace_of(value)
+        if self._names.settings:
+            self._names.settings.add_cached(value, label)
         for held in inner(value):
             self.follow(held, label)
         for name, bound in bound_values(value).items():
@@ -175,6 +179,7 @@ class Reach:
         namespace = namespace_of(cls)
         module, label = module_of(namespace), self.ledger.label(namespace, cls.__qualname__)
         statements = module.classes(cls.__qualname__)
+        self._names.count_if_set(module, cls.__qualname__, (), cls)
         for syntax in statements:
             self._names.statement(module, syntax, label)
             self._definitions.append((label, syntax))

@@ -1,22 +1,19 @@
 """Objects that were filled at import from a file or the environment, so that no statement says what they hold."""
 
 import ast
-import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 from types import FunctionType
 from typing import Any
 
 from .callables import attributes
-from .deeds import deeds_of
+from .deeds import SECRET, deeds_of
 from .effects import CONSTRUCTORS, Effects, functions_in, members, syntax_of
 from .modules import Module
 from .places import relative_to
 from .project import is_project, namespace_of
 from .setup import Step
 from .values import Description
-
-SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
 
 
 class Origin:

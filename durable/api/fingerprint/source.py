@@ -116,7 +116,7 @@ class Source:
             for node, conditions in self._statements
             if not isinstance(node, (*DEFINITIONS, ast.Import, ast.ImportFrom))
             and (not _assigns_names(node) or ast.Call in map(type, nodes_in(node)))
-            and not any(map(_is_main_test, conditions))
+            and not any(map(is_main_test, conditions))
         ]
 
     @cached_property
@@ -126,7 +126,14 @@ class Source:
         }
 
     def main_block(self) -> list[ast.AST]:
-        return [node for node, conditions in self._statements if any(map(_is_main_test, conditions))]
+        """In a script with no `if __name__ == "__main__":`, the calls at its top level."""
+        body = self._tree.body
+        blocks: list[ast.AST] = [
+            node for node in body if isinstance(node, ast.If) and is_main_test(node.test)
+        ]
+        return blocks or [
+            node for node in body if isinstance(node, ast.Expr) and type(node.value) is ast.Call
+        ]
 
 
 def _may_hold_definitions(function: ast.AST, lines: list[bytes]) -> bool:
@@ -139,7 +146,7 @@ def _assigns_names(node: ast.AST) -> bool:
     return isinstance(node, ast.Assign | ast.AnnAssign) and all(replaces for _, replaces in _targets(node))
 
 
-def _is_main_test(condition: ast.AST) -> bool:
+def is_main_test(condition: ast.AST) -> bool:
     return isinstance(condition, ast.Compare) and ("__name__",) in map(
         chain_of, ast.iter_child_nodes(condition)
     )

@@ -67,7 +67,8 @@ def command(
     except RunBusy:
         say(f"Run {styled(id)} is being cancelled in another process.")
     except UsageError as error:
-        error.add_note("The cancellation is recorded, and a worker with the code will run the clean-up.")
+        who = "that script" if run.launch.script else "a worker with the code"
+        error.add_note(f"The cancellation is recorded, and {who} will run the clean-up.")
         error.add_note(f"To go without it: {command_line('cancel', id, journal.flag, '--force')}")
         raise
 

@@ -26,4 +26,4 @@ def command(target: str, id: str | None, **options: Any) -> None:
         raise UsageError(
             "--keep, --keep-unchanged, --redo, --retry-failed and --result need the --id of a run"
         )
-    attempt(request_for(Target.parse(target), terms.given(), terms, id), terms, signals)
+    attempt(request_for(Target.parse(target), terms.given(), terms, id), terms, signals, is_run_command=True)
