@@ -34,6 +34,7 @@ ROWS = [
     Row("Replay of 10,000 steps", "replay", 10_000, "duron", 3),
     Row("Replay of 2,000 steps", "replay", 2000, "dbos", 2),
     Row("2,000 three-step runs, 100 at once", "many_runs", 2000, "duron", 2),
+    Row("The floor of those runs", "many_runs", 2000, "duron", 2, engine="core"),
     Row("300 three-step runs, 100 at once", "many_runs", 300, "dbos", 2),
     Row("Cold start to a one-step result", "chain", 1, "dbos", 5, "process"),
     Row("The floor of a cold start", "chain", 1, "dbos", 5, "process", "libraries"),
