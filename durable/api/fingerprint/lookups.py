@@ -1,8 +1,9 @@
 """What the reading of a start-up asks of live objects and modules."""
 
 import ast
-from dataclasses import dataclass
 from types import FunctionType, ModuleType
+
+from msgspec import Struct
 
 from .callables import is_code, layers
 from .imports import imported_from
@@ -11,8 +12,7 @@ from .project import is_ours, is_project, namespace_of
 from .source import is_main_test
 
 
-@dataclass
-class Globals:
+class Globals(Struct):
     """The result of `globals()`."""
 
     module: Module

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
+
+from msgspec import Struct, field
 
 from .modules import Module
 from .source import Syntax
@@ -22,8 +23,7 @@ class Kind(IntEnum):
     """Or not known."""
 
 
-@dataclass(eq=False)
-class Made:
+class Made(Struct, eq=False):
     kind: Kind = Kind.GIVEN
     live: Any = None
     """The object itself, if it was there before the start-up."""

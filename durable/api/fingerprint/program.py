@@ -4,11 +4,12 @@ import ast
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import replace
 from enum import Enum
 from functools import cached_property
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from .callables import attributes, is_code
 from .deeds import SECRET, accumulations, word_of

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import sys
 from functools import lru_cache
+from types import ModuleType
 from typing import TYPE_CHECKING
 
+from .callables import is_code, layers
 from .modules import Module, module_of
-from .project import is_project, namespace_of
+from .project import home_of, is_ours, is_project, namespace_of
 
 if TYPE_CHECKING:
     from .startup import StartUp
@@ -24,9 +27,23 @@ def start_up() -> StartUp | None:
 
 @lru_cache(maxsize=4)
 def _read(script: Module) -> StartUp | None:
-    if not script.main_block():
+    if not any(_may_set(script, node) for block in script.main_block() for node in ast.walk(block)):
         return None
     from .startup import StartUp
 
     found = StartUp(script)
     return found if found.names or found.has_set_something() else None
+
+
+def _may_set(script: Module, node: ast.AST) -> bool:
+    """A quick look, which spares a start-up that names only libraries and workflows."""
+    if isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef):
+        return True
+    if not isinstance(node, ast.Name):
+        return False
+    if not isinstance(node.ctx, ast.Load) or node.id in ("globals", "vars"):
+        return True
+    value = script.namespace.get(node.id, print)
+    if node.id == "__name__" or any(map(is_ours, layers(value))):
+        return False
+    return not (is_code(value) or issubclass(type(value), ModuleType)) or home_of(value) is not None

@@ -4,9 +4,11 @@ import ast
 import builtins
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from .bytecode import MUTATORS
 from .callables import attributes, cells, layers
@@ -36,8 +38,7 @@ _SETTERS = re.compile(r"(set|add|load|register|config|update|mount|read)(_.*|ure
 _BRANCHES = (ast.If, ast.While, ast.For, ast.AsyncFor, ast.ExceptHandler, ast.match_case)
 
 
-@dataclass
-class _Frame:
+class _Frame(Struct):
     module: Module
     scope: Scope = field(default_factory=dict)
     locals: dict[str, Made] = field(default_factory=dict)
