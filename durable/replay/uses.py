@@ -25,7 +25,7 @@ _WAITS = ("GET_AWAITABLE", "LOAD_ATTR", "LOAD_METHOD")
 _ENDS = (*TESTS, "GET_AWAITABLE", "STORE_", "POP_TOP", "RETURN_", "YIELD_")
 """Where an expression's value has gone."""
 _TESTERS = ("all", "any", "bool")
-_PASSED_OVER = ("LOAD_CONST", "LOAD_SMALL_INT")
+_PASSED_OVER = ("LOAD_CONST", "LOAD_COMMON_CONSTANT", "LOAD_SMALL_INT")
 _BY_TAKER: dict[str, Use] = {"GET_AWAITABLE": "awaited", "RETURN_VALUE": "returned", "POP_TOP": "dropped"}
 _CALLS = ("CALL", "SEND")
 _APPLIERS = frozenset({"map", "starmap"})
