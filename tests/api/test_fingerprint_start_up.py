@@ -31,6 +31,7 @@ HELPER = "class O: k = 0\no = O()\nP = None\ndef use(p):\n  global P\n  P = p"
 # The top level, the start-up and the activity's body. Each must follow `given()`, and nothing else.
 SETTINGS = {
     "name": ("", "P = given()", "P"),
+    "a model's token": ("P = {}", "P['stop_token'] = given()", "P['stop_token']"),
     "entry": ("P = {}", "P['k'] = given()", "P['k']"),
     "own object": (CLIENT, "P = C(given())", "P.go()"),
     "attribute": (CLIENT + "P = C()", "P.k = given()", "P.go()"),
