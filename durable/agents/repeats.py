@@ -10,13 +10,13 @@ from typing import TypeVar
 from durable import activity, current_call
 from durable.agents.errors import OnceToolFailed
 from durable.api.spawning import Join, question_repeat
-from durable.replay.calls import Call
+from durable.replay.calls import REPEAT_TOOL, Call
 from durable.replay.passes import ONCE_CALLS
 
 T = TypeVar("T")
 
 
-@activity(name="repeat_tool", version="1", once=True)
+@activity(name=REPEAT_TOOL, version="1", once=True)
 async def _repeat(tool: str, cancelled: str) -> None:
     """Fails until a person has said `--redo`, which is the only way for it to run a second time."""
     if not (call := current_call()).last_heartbeat:

@@ -30,6 +30,8 @@ NEVER_KEPT = frozenset({"value", "timeout", "approve", "receive", "join"})
 TIMERS = frozenset({"sleep", "timeout"})
 UNLISTED = frozenset({"value", "timeout"})
 """The kinds that a person would not count as steps."""
+REPEAT_TOOL = "repeat_tool"
+"""The name of the `once` call that stands between a model and its second use of such a tool."""
 
 NOTHING = codec.encode(None)
 

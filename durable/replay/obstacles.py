@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from durable.replay.calls import changes_world
+from durable.replay.calls import REPEAT_TOOL, changes_world
 from durable.replay.cleanup import cleanup_among
 from durable.replay.controls import Controls
 from durable.replay.describe import SET_ORDER, describe, describe_instead, located
@@ -91,6 +91,13 @@ def _once(history: History, planned: Planned, controls: Controls) -> Iterator[st
 
 def unsure_once(history: History, entry: Entry, *, still_made: bool = True) -> str:
     number = entry.position
+    if (
+        entry.site.name == REPEAT_TOOL
+    ):  # it has no effect of its own, and any result would let the repeat go ahead
+        return (
+            f"{describe(history, entry)}: a model asks again for a tool whose once call was cancelled, "
+            f"and may have had its effect. To let it, say --redo {number}."
+        )
     what = "failed" if entry.failed else "was cancelled" if entry.cancelled else "was cut off"
     if history.is_new_fork:
         what = "has been made by the run that this was forked from"

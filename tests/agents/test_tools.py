@@ -239,10 +239,11 @@ async def test_the_model_cannot_repeat_a_once_call_that_a_tool_has_made(provider
     flow = partial(agent, "Pay", tools=[checkout])
     with pytest.raises(OnceToolFailed, match="may have had its effect"):
         await run(flow)
-    with pytest.raises(OnceToolFailed if fault == "fails later" else RunPaused):
+    with pytest.raises(OnceToolFailed if fault == "fails later" else RunPaused) as stopped:
         await run(flow)
     assert charges == [5]
     if fault == "hides its timeout":
+        assert "--result" not in str(stopped.value)  # a result would let the repeat go ahead
         assert await run(flow, redo=["repeat_tool"]) == "done"
         assert charges == [5, 5]
 

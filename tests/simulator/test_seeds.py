@@ -75,6 +75,7 @@ def test_a_crash_at_any_commit_and_another_during_recovery_lose_nothing(kind, se
         pytest.param(20537, None, id="a once call whose given result was never reached stays in doubt"),
         pytest.param(4813, None, id="an overtaken pure result is reused"),
         pytest.param(127412, None, id="a pure result is reused by another way than the trial took"),
+        pytest.param(77279, None, id="a model's repeat of a tool is offered no result by hand"),
         pytest.param(203001, None, id="the retry of a handled failure restores nothing"),
         pytest.param(205181, None, id="a superseded result does not displace a later one of its step"),
         pytest.param(6402, None, id="an overtaken kept result is reused"),
