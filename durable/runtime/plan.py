@@ -17,6 +17,7 @@ from durable.runtime.connection import Location
 from durable.runtime.forks import Copies, fork_id
 from durable.runtime.request import Request, names_in
 from durable.runtime.runtime import Runtime
+from durable.runtime.scripts import refuse_without_start_up
 from durable.runtime.summary import summarize
 from durable.runtime.view import CallView, RunView
 from journal.errors import NoJournal, RunBusy
@@ -82,6 +83,7 @@ async def plan_request(
 async def why_blocked(runtime: Runtime, workflow: Definition, id: str, history: History) -> str | None:
     """What would block a worker with this code. The run is not claimed, so its owner may be going on with it."""
     try:
+        refuse_without_start_up(id, history.launch, workflow)
         request = Request.resuming(workflow, id, history)
     except UsageError as error:
         return str(error)

@@ -1,5 +1,7 @@
 """A run whose code reads what a script's start-up has set can go on only where that has been set."""
 
+import shlex
+
 from durable.api.fingerprint import start_up_of
 from durable.api.workflow import Definition
 from durable.replay.errors import UsageError
@@ -18,5 +20,6 @@ def refuse_without_start_up(id: str, launch: Launch | None, workflow: Definition
         raise UsageError(
             f"run {id!r} was started by the script {launch.script.file}, whose start-up sets {names}. "
             "This process has not run that start-up. Run the script again as before, with the same run id. "
-            "If the code no longer needs it, resume with --without-start-up."
+            "In place of --keep, --redo and --yes, pass keep=[...], redo=[...] and yes=True to its durable.run(). "
+            f"If the code no longer needs the start-up: durable resume {shlex.quote(id)} --without-start-up"
         )

@@ -44,6 +44,9 @@ def test_the_cli_changes_nothing_and_the_script_goes_on(project, steps):
         said = project.durable(*command, code=2).stderr
         assert "start-up sets RATE" in said
         assert "Run the script again" in said
+        assert "keep=[...]" in said
+        assert "durable resume r --without-start-up" in said
+    assert "start-up sets RATE" in project.durable("check", "s.py", code=1).stdout
     assert project.python("s.py", "B").stdout == "B\n"
     assert project.lines("paid") == ["B"]
 
@@ -65,6 +68,19 @@ def test_the_cli_goes_on_without_the_start_up_if_told_to(project):
 
 def test_a_start_up_that_the_run_does_not_read_is_no_obstacle(project):
     interrupt(project, start="began = time.time()")
+    assert project.durable("resume", "r").stdout == "A\n"
+    assert project.lines("paid") == ["A"]
+
+
+def test_a_logger_and_an_unread_entry_are_no_obstacle(project):
+    top = "import logging\nlog = logging.getLogger('s')\nCFG = {'rate': 'A'}"
+    start = "log.propagate = False; CFG['verbose'] = sys.argv[1]"
+    text = SCRIPT.format(top=top, steps=PAY_FIRST, start=start)
+    project.write(
+        "s.py", text.replace("return RATE", "return log.info('') or RATE").replace("RATE", "CFG['rate']")
+    )
+    project.write("kill", "")
+    project.python("s.py", "B", code=9)
     assert project.durable("resume", "r").stdout == "A\n"
     assert project.lines("paid") == ["A"]
 

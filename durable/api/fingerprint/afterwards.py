@@ -37,10 +37,17 @@ class Afterwards:
         self._pending.append(partial(self._steps, [(id(each), "") for each in objects], label))
 
     def add_global(
-        self, module: Module, name: str, field: Chain, description: Description | None, *, written: bool
+        self,
+        module: Module,
+        name: str,
+        field: Chain,
+        description: Description | None,
+        *,
+        written: bool,
+        unread: frozenset[str] = frozenset(),
     ) -> None:
         """`description` is None for a global that functions rebind."""
-        self._pending.append(partial(self._global, module, name, field, description, written))
+        self._pending.append(partial(self._global, module, name, field, description, written, unread))
 
     def settle(self) -> None:
         """Left to the end, when the imports inside functions have been carried out."""
@@ -76,6 +83,7 @@ class Afterwards:
         field: Chain,
         description: Description | None,
         written: bool,
+        unread: frozenset[str],
         set_up: SetUp,
     ) -> None:
         holder, path = module.namespace.get(name), ".".join((name, *field))
@@ -93,15 +101,23 @@ class Afterwards:
         origin = _origin(module, nodes, steps, [] if is_state else classes)
         if not is_state or (module.writes().writers[name] and origin.is_only_writer(name)):
             value = (record_fields(holder) or {}).get(field[0]) if field else holder
-            self._settings(origin, module, path, value, label, holder if description else None)
+            self._settings(origin, module, path, value, label, holder if description else None, unread)
 
     def _settings(
-        self, origin: Origin, holder: object, name: str, value: object, label: str, identity: object
+        self,
+        origin: Origin,
+        holder: object,
+        name: str,
+        value: object,
+        label: str,
+        identity: object,
+        unread: frozenset[str] = frozenset(),
     ) -> None:
         if origin.reads_outside:
-            digest = origin.describe(value, self._ignore).digest
+            ignore = self._ignore | unread
+            digest = origin.describe(value, ignore).digest
             self._ledger.note(
-                label, first_sight(holder, f"{name} without {sorted(self._ignore)}", digest, identity)
+                label, first_sight(holder, f"{name} without {sorted(ignore)}", digest, identity)
             )
 
 

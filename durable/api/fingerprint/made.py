@@ -10,6 +10,8 @@ from msgspec import Struct, field
 from .modules import Module
 from .source import Syntax
 
+Sources = dict[int, tuple[Module, Syntax]]
+
 _DEEPEST = 3
 
 
@@ -31,19 +33,27 @@ class Made(Struct, eq=False):
     parts: dict[str, Made] = field(default_factory=dict)
     """By attribute, key or index. `*` stands for any."""
     owner: Made | None = None
-    sources: dict[int, tuple[Module, Syntax]] = field(default_factory=dict)
+    sources: Sources = field(default_factory=dict)
     """The expressions that it was assigned from."""
     is_changed: bool = False
+    constants: Sources = field(default_factory=dict)
+    """The code that changes it in the same way whatever the user gives."""
+    is_steered: bool = False
+    """Whether it is changed in any other way."""
 
-    def change(self) -> None:
+    def change(self, constants: Sources | None) -> None:
+        if constants is None or self.kind is Kind.VOLATILE:
+            self.kind = Kind.GIVEN
         each: Made | None = self
-        while each and not each.is_changed:
-            each.is_changed, each = True, each.owner
+        while each:
+            each.is_changed, each.constants = True, each.constants | (constants or {})
+            each.is_steered |= constants is None
+            each = each.owner
 
-    def overwrite(self) -> None:
+    def overwrite(self, constants: Sources | None = None) -> None:
         """Any part of it may have been replaced, as by `update`."""
-        self.kind, self.parts = Kind.GIVEN, {"*": Made(is_changed=True)}
-        self.change()
+        self.parts = {"*": Made(is_changed=True)}
+        self.change(constants)
 
 
 def made_from(values: list[Made]) -> Made:
@@ -67,4 +77,6 @@ def either(one: Made | None, other: Made, depth: int = 0) -> Made:
     ]  # An object may hold itself.
     parts = {key: either(one.parts[key], other.parts[key], depth + 1) for key in shared}
     live = one.live if other.live is None else other.live
-    return Made(kind, live, other.cls or one.cls, parts, other.owner, one.sources | other.sources)
+    made = Made(kind, live, other.cls or one.cls, parts, other.owner, one.sources | other.sources)
+    made.constants, made.is_steered = one.constants | other.constants, one.is_steered or other.is_steered
+    return made

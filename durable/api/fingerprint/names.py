@@ -4,7 +4,7 @@ import ast
 import builtins
 import inspect
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Protocol
 
@@ -16,15 +16,16 @@ from .ledger import Ledger
 from .modules import Module, module_of
 from .places import describe_global
 from .project import home_of, is_ours, is_project, namespace_of
-from .references import DEFINITIONS, Chain, Reference
-from .script import start_up
+from .references import DEFINITIONS, ENTRY, Chain, Reference
+from .script import guarded_start_up, start_up
 from .snapshots import first_sight
-from .source import Binding, Syntax
+from .source import Binding, Syntax, is_main_test
 from .summary import summarise
-from .values import Description, is_type_expression, public_name, record_fields
+from .values import Description, is_display, is_type_expression, public_name, record_fields
 
 if TYPE_CHECKING:
     from .program import Settings
+    from .startup import StartUp
 
 _UNBOUND = object()
 _ABOUT_THE_FILE = frozenset({"__file__", "__name__", "__package__", "__spec__", "__path__"})
@@ -43,6 +44,7 @@ class Names:
         self._ignore = ignore
         self._objects = objects
         self._trail: set[tuple[Module, str]] = set()  # Two modules may import a name from each other.
+        self.settings = self._settings(found) if (found := start_up()) else None
 
     def statement(self, module: Module, syntax: Syntax, label: str) -> None:
         digest, found = summarise(module, syntax, (), frozenset())
@@ -54,6 +56,8 @@ class Names:
         chain, imported = reference
         if chain[0] in ignore:
             return
+        if self.settings and chain[-1].startswith(ENTRY) and {"environ", "getenv"}.intersection(chain):
+            self.settings.add_variable(chain[-1][1:])
         if imported is None:
             self.resolve(module, chain)
         elif origin := load(imported, module.namespace):
@@ -109,30 +113,29 @@ class Names:
 
     def count_if_set(self, module: Module, name: str, rest: Chain, value: object) -> bool:
         """Whether the script's start-up has set this global, which then counts by its value."""
-        if not (self.settings and (made := self.settings.made(module, name, value))):
+        may_be_spared = rest and (type(value) is dict or is_project(namespace_of(value)))
+        if not self.settings and may_be_spared and guarded_start_up(module):
+            self.settings = self._settings(None)
+        value = None if value is _UNBOUND else value
+        if not (self.settings and (counted := self.settings.count(module, name, rest, value))):
             return False
-        key = id(module.namespace), name, rest[:1], "setting"
-        self._ledger.later(
-            key, self.settings.add, module, name, rest, None if value is _UNBOUND else value, made
-        )
-        if is_code(value):
-            self._objects.follow(value, self._ledger.label(module.namespace, name))
-        elif made.live is value:  # The import made it.
-            self._ledger.later((*key, "set-up"), self._set_up, module, name, value)
+        if counted.is_made_by_import:
+            key = id(module.namespace), name, counted.unread, "set-up"
+            self._ledger.later(key, self._set_up, module, name, value, counted.unread)
         return True
 
-    def _set_up(self, module: Module, name: str, value: object) -> None:
+    def _set_up(self, module: Module, name: str, value: object, unread: frozenset[str]) -> None:
         self._objects.instance(value, self._ledger.label(module.namespace, name))
         if not isinstance(value, dict | list) and record_fields(value) is None:
             if source := imported_from(module, name):
                 module, name = module_of(namespace_of(source[0])), source[1]
-            self._bindings(module, name, module.bindings(name))
-            self.afterwards.add_global(module, name, (), Description(value), written=True)
+            bindings = module.bindings(name)
+            self._bindings(
+                module, name, _at_import(bindings) if is_project(namespace_of(value)) else bindings
+            )
+            self.afterwards.add_global(module, name, (), Description(value), written=True, unread=unread)
 
-    @cached_property
-    def settings(self) -> "Settings | None":
-        if not (found := start_up()):
-            return None
+    def _settings(self, found: "StartUp | None") -> "Settings":
         from .program import Settings
 
         return Settings(found, self._ledger, self._ignore, self._objects.follow, self.statement)
@@ -143,7 +146,7 @@ class Names:
 
     def _bindings(self, module: Module, name: str, bindings: list[Binding]) -> None:
         label = self._ledger.label(module.namespace, name)
-        for binding in bindings:
+        for binding in _at_import(bindings) if is_display(module.namespace.get(name)) else bindings:
             if binding.imported:
                 self._ledger.note(label, binding.imported.module, *binding.imported.attributes)
             else:
@@ -201,3 +204,7 @@ class Names:
         self._objects.follow_all(code, label)
         if written or not description.immutable or classes_with_attributes(description):
             self.afterwards.add_global(module, name, field, description, written=written)
+
+
+def _at_import(bindings: list[Binding]) -> list[Binding]:
+    return [binding for binding in bindings if not any(map(is_main_test, binding.conditions))]

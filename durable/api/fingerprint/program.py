@@ -1,12 +1,13 @@
 """How a global counts once a script's start-up has set it: by value, part by part."""
 
 import ast
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from enum import Enum
 from functools import cached_property
-from types import ModuleType
+from types import MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,18 +15,27 @@ from msgspec.structs import replace
 from .callables import attributes, is_code
 from .deeds import SECRET, accumulations, word_of
 from .ledger import Ledger
+from .lookups import has_a_default
 from .made import Kind, Made
 from .modules import Module
 from .places import describe_carried
 from .project import is_project, namespace_of
+from .reads import parts_read
 from .references import Chain
+from .script import guarded_start_up
 from .source import Syntax
 from .startup import StartUp
-from .values import hash_of, record_fields
+from .values import hash_of, is_display, record_fields
 
 _DEEPEST = 6
 _MOST_KEYS = 200
 _WHOLE = (Enum, ModuleType, str, int, float, set, frozenset)
+
+
+class Counted(NamedTuple):
+    is_made_by_import: bool
+    unread: frozenset[str]
+    """The parts that the start-up sets and that this reference does not read."""
 
 
 class _Part(NamedTuple):
@@ -46,7 +56,7 @@ class Settings:
 
     def __init__(
         self,
-        start_up: StartUp,
+        start_up: StartUp | None,
         ledger: Ledger,
         ignore: frozenset[str],
         follow: Callable[[object, str], None],
@@ -59,38 +69,84 @@ class Settings:
         self._statement = statement
         self._counted: list[tuple[Module, str, Chain, list[_Part]]] = []
 
-    def made(self, module: Module, name: str, value: object) -> Made | None:
-        """None unless the start-up assigns the global, or changes its object."""
-        if assigned := self._start_up.names.get((module, name)):
-            return replace(assigned, live=None)
-        changed = self._start_up.objects.get(id(value))
-        return changed if changed and changed.is_changed else None
+    def count(self, module: Module, name: str, rest: Chain, value: object) -> Counted | None:
+        """None if the global is to count as it does without a start-up."""
+        start_up = self._start_up
+        made = start_up and _made(start_up, module, name, value)
+        if made and is_display(value):
+            if not has_a_default(module, name):  # Nothing of it counts, but the code cannot do without it.
+                self._ledger.settings.add(self._ledger.label(module.namespace, name))
+            return None
+        is_set = bool(made)
+        if not made:
+            start_up = guarded_start_up(module)
+            made = start_up and _made(start_up, module, name, value)
+        if not (start_up and made and (is_set or made.live is value)):
+            return None
+        is_state = name in _replaced or any(
+            (module, writer) not in start_up.ran for writer in module.writes().writers.get(name, ())
+        )
+        _first_parts(module, name, value, made, is_state)
+        read = _narrowed(value, made, rest)
+        is_spared = read is not None and made.live is value and _are_untouched(value, read, made)
+        if is_spared and rest[0] in (record_fields(value) or ()):
+            return None  # A field counts alone anyway.
+        # A process that only imports the script reads its block too, and so comes to the same digest.
+        is_spared = is_spared and not is_state and start_up is guarded_start_up(module)
+        if not (is_set or is_spared):
+            return None
+        key = id(module.namespace), name, None if read is None else tuple(read), "setting"
+        self._ledger.later(key, self._add, module, name, value, made, read, is_state, is_spared)
+        label = self._ledger.label(module.namespace, name)
+        is_data = read is not None and rest[0] in read
+        if (is_code(value) or is_project(namespace_of(value))) and not is_data:
+            self._follow(value, label)
+        unread = (key for key, part in made.parts.items() if read and part.is_changed and key not in read)
+        return Counted(made.live is value and value is not None and not is_code(value), frozenset(unread))
 
     def add_cached(self, fn: Any, label: str) -> None:
         """A `functools.cache` that the start-up has filled."""
-        if (made := self._start_up.results.get(id(fn))) and fn.cache_info().currsize:
-            self.add(self._start_up.script, f"{label}()", (), fn(), made)
+        made = self._start_up and self._start_up.results.get(id(fn))
+        if self._start_up and made and fn.cache_info().currsize and not is_display(value := fn()):
+            self._add(self._start_up.script, f"{label}()", value, made)
+            if is_project(namespace_of(value)):
+                self._follow(value, label)
 
-    def add(self, module: Module, name: str, rest: Chain, value: object, made: Made) -> None:
+    def add_variable(self, name: str) -> None:
+        """Of the environment."""
+        if self._start_up and (made := self._start_up.environment.get(name)) and name not in self._ignore:
+            self._add(self._start_up.script, f"${name}", os.environ.get(name), made, is_state=True)
+
+    def _add(
+        self,
+        module: Module,
+        name: str,
+        value: object,
+        made: Made,
+        read: dict[str, Any] | None = None,
+        is_state: bool = False,
+        is_spared: bool = False,
+    ) -> None:
         label = self._ledger.label(module.namespace, name)
-        fields = _fields(value, made) or {}
-        field = rest[:1] if rest and rest[0] in fields and not isinstance(value, dict) else ()
-        is_state = name in _replaced or any(
-            (module, writer) not in self._start_up.ran for writer in module.writes().writers.get(name, ())
-        )
-        seen = _first_seen.get((module, name))
-        if seen is None or not (is_state or seen[0] is value):
-            seen = _first_seen[module, name] = value, list(_parts(module, value, made, (), {}))
-        parts = [part for part in seen[1] if part.path[: len(field)] == field[: len(part.path)]]
+        parts = _first_parts(module, name, value, made, is_state)
+        if read is not None:
+            parts = [part for part in parts if part.path and part.path[0] in read]
+        field = tuple(read) if read and len(read) == 1 and not isinstance(value, dict) else ()
         if not is_state:  # The script may set it anew between two runs.
             self._ledger.watch.name(module.namespace, name)
-            if field and field[0] not in _replaced and describe_carried(None, fields[field[0]]).immutable:
+            if (
+                read
+                and field
+                and parts
+                and not is_spared
+                and field[0] not in _replaced
+                and _is_constant(read[field[0]])
+            ):
                 self._ledger.watch.attribute(value, field[0])
-                parts = list(_parts(module, fields[field[0]], made.parts.get(field[0], Made()), field, {}))
-        self._ledger.settings.add(label)
+                parts = list(_parts(module, read[field[0]], made.parts.get(field[0], Made()), field, {}))
+        if not is_spared:
+            self._ledger.settings.add(label)
         self._counted.append((module, name, field, parts))
-        if is_project(namespace_of(value)) and not field:
-            self._follow(value, label)
         for part in parts:
             if self._counts(name, part):
                 for code in part.code:
@@ -150,8 +206,52 @@ class _State:
         return not self._accumulated.isdisjoint(places)
 
 
+def _made(start_up: StartUp, module: Module, name: str, value: object) -> Made | None:
+    """None unless the start-up assigns the global, or changes its object."""
+    if assigned := start_up.names.get((module, name)):
+        return replace(assigned, live=None)
+    changed = start_up.objects.get(id(value))
+    return changed if changed and changed.is_changed else None
+
+
+def _is_constant(value: object) -> bool:
+    description = describe_carried(None, value)
+    return description.immutable and not description.functions
+
+
+def _narrowed(value: object, made: Made, rest: Chain) -> dict[str, Any] | None:
+    read, fields = parts_read(value, rest), _fields(value, made)
+    if read is None or fields is None or isinstance(value, dict):
+        return None if fields is None else read
+    # A part that does not count by value may lead back to the others.
+    others = {key: each for key, each in read.items() if key not in fields}
+    return None if others and (is_code(value) or not _are_untouched(value, others, made)) else read
+
+
+def _are_untouched(value: object, read: dict[str, Any], made: Made) -> bool:
+    changed = {key for key, part in made.parts.items() if part.is_changed}
+    hooks = (  # A property's setter, or the like, may set any other part.
+        vars(cls).get(key)
+        for cls in type(value).__mro__
+        if is_project(namespace_of(cls))
+        for key in (*changed, "__setattr__")
+    )
+    if any(hasattr(type(hook), "__get__") and type(hook) is not MemberDescriptorType for hook in hooks):
+        return False
+    return changed.isdisjoint(("*", *read)) and all(map(_is_constant, read.values()))
+
+
+def _first_parts(module: Module, name: str, value: object, made: Made, is_state: bool) -> list[_Part]:
+    seen = _first_seen.get((module, name))
+    if seen is None or not (is_state or seen[0] is value):
+        seen = _first_seen[module, name] = value, list(_parts(module, value, made, (), {}))
+    return seen[1]
+
+
 def _parts(module: Module, value: object, made: Made, path: Chain, met: dict[int, object]) -> Iterator[_Part]:
     sources = list(made.sources.values())
+    if is_display(value):
+        return
     if made.kind is Kind.VOLATILE:
         yield _Part(path, hash_of(type(value).__name__), [], sources)
     elif id(value) in met:
@@ -160,17 +260,17 @@ def _parts(module: Module, value: object, made: Made, path: Chain, met: dict[int
         if not isinstance(value, tuple):  # Equal ones are shared or not as the compiler sees fit.
             met[id(value)] = value
         yield _Part(path, b"", [type(value)] if is_project(namespace_of(value)) else [], [])
-        for key, each in fields.items():
-            yield from _parts(module, each, made.parts.get(key, Made()), (*path, key), met)
+        for key, each in fields.items():  # Each part of the global itself must be able to count alone.
+            yield from _parts(module, each, made.parts.get(key, Made()), (*path, key), met if path else {})
     else:
         description = describe_carried(module, value)
         if description.complete:
             yield _Part(path, description.digest, description.code, [])
         else:
             # A library's object hides what it was given, so the command line stands in for that.
-            is_hidden = made.kind is Kind.GIVEN and (made.is_changed or any(s.scope for _, s in sources[-1:]))
+            is_hidden = made.is_steered or (made.kind is Kind.GIVEN and any(s.scope for _, s in sources[-1:]))
             digest = hash_of(description.digest, *(sys.argv[1:] if is_hidden else ()))
-            yield _Part(path, digest, description.code, sources)
+            yield _Part(path, digest, description.code, [*sources, *made.constants.values()])
 
 
 def _fields(value: Any, made: Made) -> dict[str, Any] | None:
@@ -190,7 +290,9 @@ def _fields(value: Any, made: Made) -> dict[str, Any] | None:
     if (
         made.live is value and "*" not in made.parts
     ):  # The import made it, and its set-up stands for the rest.
-        return {key: getattr(value, key, None) for key, part in made.parts.items() if part.is_changed}
+        changed = {key: getattr(value, key, None) for key, part in made.parts.items() if part.is_changed}
+        constants = {key: each for key, each in own.items() if isinstance(value, type) and _is_constant(each)}
+        return constants | changed
     if isinstance(value, type):
         return (
             {key: each for key, each in own.items() if not hasattr(type(each), "__get__")}

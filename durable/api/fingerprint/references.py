@@ -10,12 +10,15 @@ from .syntax import FIELDS, SKIPPING, Skip, children_of
 
 Chain = tuple[str, ...]
 """`a.b.c` as `("a", "b", "c")`."""
+ENTRY = "["
+"""Marks the key at the end of a reference's chain, in `a["k"]`, `a.get("k")` or `getenv("k")`."""
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CHAINS = (ast.Name, ast.Attribute)
+_LOOKUPS = frozenset({ast.Subscript, ast.Call})
 _SPECIAL = frozenset({ast.Subscript, ast.AugAssign, *FUNCTIONS, *_COMPREHENSIONS})
 
 
@@ -73,6 +76,19 @@ def chain_of(node: ast.AST) -> Chain:
     return (node.id, *reversed(attributes)) if isinstance(node, ast.Name) else ()
 
 
+def _entry(node: ast.AST) -> Chain:
+    match node:
+        case (
+            ast.Subscript(value=owner, slice=ast.Constant(value=str(key)), ctx=ast.Load())
+            | ast.Call(
+                func=ast.Attribute(attr="get" | "getenv") | ast.Name(id="getenv") as owner,
+                args=[ast.Constant(value=str(key)), *_],
+            )
+        ) if chain := chain_of(owner):
+            return (*chain, ENTRY + key)
+    return ()
+
+
 def scope_of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, outer: Scope) -> Scope:
     local: Scope = {arg.arg: [] for arg in ast.iter_child_nodes(function.args) if isinstance(arg, ast.arg)}
     declared_global: set[str] = set()
@@ -121,6 +137,12 @@ def references(root: ast.AST, outer: Scope, skip: Skip) -> list[Reference]:
             if in_annotation and isinstance(node.value, str) and node.value.isprintable():
                 with suppress(SyntaxError):
                     stack.append((ast.parse(node.value, mode="eval"), scope, False))
+            continue
+        if type(node) in _LOOKUPS and not in_annotation and (chain := _entry(node)):
+            imports = scope.get(chain[0], [None])
+            found.update(Reference(chain, imported) for imported in imports)
+            if isinstance(node, ast.Call):
+                stack += [(each, scope, False) for each in (*node.args, *node.keywords)]
             continue
         body_scope = scope
         if type(node) in _SPECIAL:

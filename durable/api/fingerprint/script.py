@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from .callables import is_code, layers
 from .modules import Module, module_of
 from .project import home_of, is_ours, is_project, namespace_of
+from .source import is_main_test
 
 if TYPE_CHECKING:
     from .startup import StartUp
@@ -25,7 +26,13 @@ def start_up() -> StartUp | None:
     return None
 
 
-@lru_cache(maxsize=4)
+def guarded_start_up(module: Module) -> StartUp | None:
+    """That of a module's `__main__` block, which this process may not have run."""
+    is_guarded = any(is_main_test(getattr(block, "test", block)) for block in module.main_block())
+    return _read(module) if is_guarded else None
+
+
+@lru_cache(maxsize=256)
 def _read(script: Module) -> StartUp | None:
     if not any(_may_set(script, node) for block in script.main_block() for node in ast.walk(block)):
         return None
@@ -40,7 +47,7 @@ def _may_set(script: Module, node: ast.AST) -> bool:
     if isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef):
         return True
     if not isinstance(node, ast.Name):
-        return False
+        return isinstance(node, ast.Attribute) and node.attr == "environ"
     if not isinstance(node.ctx, ast.Load) or node.id in ("globals", "vars"):
         return True
     value = script.namespace.get(node.id, print)

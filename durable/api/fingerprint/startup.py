@@ -24,11 +24,12 @@ from .lookups import (
     member,
     project_module,
 )
-from .made import Kind, Made, either, holding, made_from
+from .made import Kind, Made, Sources, either, holding, made_from
 from .modules import Module, module_of
 from .project import is_ours, is_project, namespace_of
 from .references import FUNCTIONS, Scope, chain_of, scope_of
 from .source import Syntax, is_main_test
+from .values import is_display
 
 _MOST_READINGS = 8
 _DEEPEST = 12
@@ -36,6 +37,7 @@ _CONSTANTS = (type(None), bool, int, float, str, bytes)
 _FIELD_TABLES = ("__dataclass_fields__", "__pydantic_fields__", "__struct_fields__", "_fields")
 _SETTERS = re.compile(r"(set|add|load|register|config|update|mount|read)(_.*|ure)?")
 _BRANCHES = (ast.If, ast.While, ast.For, ast.AsyncFor, ast.ExceptHandler, ast.match_case)
+_CHOICES = (ast.BoolOp, ast.IfExp, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class _Frame(Struct):
@@ -58,6 +60,8 @@ class StartUp:
         """Those that it has touched of the objects that were there before it, by `id`."""
         self.results: dict[int, Made] = {}
         """Of the cached functions that it calls, by `id`."""
+        self.environment: dict[str, Made] = {}
+        """The variables that it sets by a constant name, without secrets."""
         self.ran: set[tuple[Module, str]] = set()
         self._readings: Counter[ast.AST] = Counter()
         self._classes: dict[type, None] = {}
@@ -65,6 +69,8 @@ class StartUp:
         self._put_off: list[tuple[Module, Syntax]] = []
         self._handed_on: dict[int, object] = {}
         self._is_seeded = False
+        self._choices = 0
+        """How many of the expressions and handlers being read may be left out, for all that `is_sure` says."""
         frame = _Frame(script)
         for statement in script.main_block():
             self._run(statement, frame)
@@ -74,7 +80,8 @@ class StartUp:
     def has_set_something(self) -> bool:
         """So far: `result = asyncio.run(...)` has not."""
         is_bound = any(name in module.namespace for module, name in self.names)
-        return is_bound or bool(self.results) or any(each.is_changed for each in self.objects.values())
+        is_changed = any(each.is_changed for each in self.objects.values())
+        return is_bound or is_changed or bool(self.results or self.environment)
 
     # Statements
 
@@ -126,8 +133,23 @@ class StartUp:
                 is_plain = ast.Starred not in map(type, targets)
                 for index, each in enumerate(targets):
                     self._assign(each, self._part(made, str(index) if is_plain else "*"), frame)
+            case ast.Subscript(value=owner) if word_of(owner) == "environ":
+                self._export(_key(target), made, frame)
             case ast.Attribute() | ast.Subscript():
-                self._store(self._value(target.value, frame), _key(target), made, frame)
+                constants = self._constants(target, made, frame) if _key(target) != "*" else None
+                self._store(self._value(target.value, frame), _key(target), made, frame, constants)
+
+    def _export(self, name: str, made: Made, frame: _Frame) -> None:
+        if not SECRET.search(name):
+            self.environment[name] = either(
+                self.environment.get(name, None if frame.is_sure else Made()), made
+            )
+
+    def _constants(self, node: ast.expr, made: Made, frame: _Frame) -> Sources | None:
+        """The code of a change, if it is always made, and with nothing but constants."""
+        is_fixed = made.kind is Kind.FIXED and not made.is_steered and frame.is_sure and not self._choices
+        own = {id(node): (frame.module, Syntax(node, frame.scope))}
+        return made.sources | made.constants | own if is_fixed else None
 
     def _bind(self, module: Module, name: str, made: Made, frame: _Frame) -> None:
         before = self.names.get((module, name))
@@ -135,13 +157,15 @@ class StartUp:
             before = Made()
         self.names[module, name] = either(before, made)
 
-    def _store(self, owner: Made, key: str, made: Made, frame: _Frame) -> None:
+    def _store(
+        self, owner: Made, key: str, made: Made, frame: _Frame, constants: Sources | None = None
+    ) -> None:
         if module := project_module(owner.live):
             for name in module.namespace.copy() if key == "*" else [key]:
                 if key != "*" or not (name.startswith("__") or is_definition(module.namespace[name])):
                     self._bind(module, name, Made() if key == "*" else made, frame)
         elif key == "*":
-            owner.overwrite()
+            owner.overwrite(constants)
         else:
             before = owner.parts.get(key)
             made = (
@@ -150,8 +174,9 @@ class StartUp:
                 else either(before or Made(), made)
             )
             live = made.live if is_definition(made.live) else None
-            owner.kind, owner.parts[key] = Kind.GIVEN, replace(made, live=live, owner=owner, is_changed=True)
-            owner.change()
+            owner.parts[key] = replace(made, live=live, owner=owner, is_changed=True)
+            owner.parts[key].is_steered |= made.kind is Kind.GIVEN
+            owner.change(constants)
 
     # Expressions
 
@@ -178,7 +203,10 @@ class StartUp:
                     made = self._sourced(item, frame)
                     parts = parts | {str(key.value): made} if isinstance(key, ast.Constant) else {"*": Made()}
                 return holding(parts, [])
-        return made_from([self._value(child, frame) for child in ast.iter_child_nodes(node)])
+        self._choices += isinstance(node, _CHOICES)
+        made = made_from([self._value(child, frame) for child in ast.iter_child_nodes(node)])
+        self._choices -= isinstance(node, _CHOICES)
+        return made
 
     def _named(self, node: ast.AST, frame: _Frame) -> Made:
         if isinstance(node, ast.Attribute | ast.Subscript):
@@ -212,6 +240,8 @@ class StartUp:
     def _object(self, value: object, name: str, owner: Made | None = None) -> Made:
         if type(value) in _CONSTANTS or issubclass(type(value), PurePath):
             return Made(Kind.GIVEN if owner else Kind.FIXED)
+        if is_display(value):
+            return Made()
         if is_definition(value) and not any(is_ours(v) or is_project(namespace_of(v)) for v in layers(value)):
             return self._library(name)
         return self.objects.setdefault(id(value), Made(live=value, cls=type(value), owner=owner))
@@ -234,7 +264,7 @@ class StartUp:
         if live is not None and is_ours(live):
             return owner
         if owner.kind < Kind.GIVEN:
-            return made_from([owner, self._library(key)])
+            return replace(made_from([owner, self._library(key)]), owner=owner)
         if method := member(owner.cls, key):
             return Made(live=method)
         own = live if type(live) is dict else attributes(live)
@@ -273,9 +303,9 @@ class StartUp:
                 self.results[id(callee.live)] = made
             return made
         if isinstance(node.func, ast.Name) and callee.live is not None:  # a click group, or a typer app
-            for home, statement in made_at_import(frame.module, word):
-                if isinstance(statement, FUNCTIONS):
-                    self._enter(home, Syntax(statement, {}), None, {}, frame.is_sure)
+            commands = [each for each in made_at_import(frame.module, word) if isinstance(each[1], FUNCTIONS)]
+            for home, statement in commands:
+                self._enter(home, Syntax(statement, {}), None, {}, frame.is_sure and len(commands) == 1)
         if is_method and callee.kind is Kind.GIVEN and receiver.cls is None:  # as in `super().__init__()`
             for cls in list(self._classes):
                 self._hand_on(vars(cls).get(word))
@@ -286,13 +316,19 @@ class StartUp:
             return args[0]
         if word == "setattr" and len(args) == 3:
             self._store(args[0], _constant(node.args[1]), args[2], frame)
+        elif word == "setdefault" and len(args) == 2 and "environ" in chain_of(node.func):
+            self._export(_constant(node.args[0]), args[1], frame)
+        elif word == "update" and "environ" in chain_of(node.func):
+            for key, made in ((args[0].parts if args else {}) | named).items():
+                self._export(key, made, frame)
         elif "namespace" in named:
             named["namespace"].overwrite()
         elif word == "update" and known == []:
             for key, made in named.items():
-                self._store(receiver, key, made, frame)
+                self._store(receiver, key, made, frame, self._constants(node, made, frame))
         elif is_method and (word in MUTATORS or _SETTERS.fullmatch(word)):
-            self._store(receiver, "*", Made(), frame)
+            given = made_from([self._library(word), *args, *named.values()])
+            self._store(receiver, "*", Made(), frame, self._constants(node, given, frame))
         if word in ("dict", "Namespace", "SimpleNamespace"):
             return holding(named, args if known is not None else [Made()])
         made = made_from([callee, *args, *(each for key, each in named.items() if not SECRET.search(key))])
@@ -327,7 +363,9 @@ class StartUp:
         """Whoever gets a function may call it."""
         if id(value) not in self._handed_on:
             self._handed_on[id(value)] = value
+            self._choices += 1
             self._invoke(value, [], {}, True, True)
+            self._choices -= 1
 
     def _invoke(
         self, value: object, args: list[Made], named: dict[str, Made], is_sure: bool, has_more: bool

@@ -19,6 +19,10 @@ from .callables import attributes, is_code
 # By name, so that none of these modules has to be imported.
 _KNOWN_BY_TEXT = {"datetime", "decimal", "fractions", "ipaddress", "operator", "uuid", "zoneinfo"}
 _NAMESPACES = {"types.SimpleNamespace", "argparse.Namespace"}
+_DISPLAYS = (
+    *("logging.", "loguru.", "structlog.", "tqdm."),
+    *("rich.console.", "rich.live.", "rich.progress.", "rich.status."),
+)
 _DEEPEST = 100
 _LONG = 64
 DIGEST_SIZE = 16
@@ -45,6 +49,11 @@ def is_type_expression(value: object) -> bool:
     """Such as `int | None`, whose class depends on the Python version."""
     cls = type(value)
     return issubclass(cls, GenericAlias | UnionType) or cls.__module__ in ("typing", "typing_extensions")
+
+
+def is_display(value: object) -> bool:
+    """A logger, a console or a progress bar."""
+    return any(f"{cls.__module__}.".startswith(_DISPLAYS) for cls in type(value).__mro__)
 
 
 def record_fields(value: Any) -> dict[str, Any] | None:
