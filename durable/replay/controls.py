@@ -119,6 +119,9 @@ class Planner:
         self.differing: list[Entry] = []
         self.readings: dict[int, Outcome] = {}
         self._first_kept_edit = len(history.records)
+        self._has_orders = bool(
+            controls.redo or controls.retry_failed or controls.results or again or history.fatal
+        )
 
     def claimable(self) -> Iterable[Entry]:
         return (e for e in self._history.entries.values() if not e.superseded or e in self._cut_off)
@@ -146,6 +149,8 @@ class Planner:
         return self._checks and is_old and entry.position not in self.readings
 
     def reopens(self, entry: Entry, call: Call) -> bool:
+        if not (self._has_orders or self.recoded or self.readings):
+            return False
         if reason := self._reason(entry):
             self.reopened[entry.position] = reason
         return bool(reason)

@@ -90,3 +90,26 @@ def test_a_resume_is_not_advised_for_a_name_that_only_the_start_up_sets(project)
     said = project.durable("run", "s.py", code=1).stderr
     assert "Only the script's start-up sets RATE" in said
     assert "Resume with" not in said
+
+
+@pytest.mark.parametrize("setting", ["CFG['rate']", "os.environ['RATE']"])
+def test_a_setting_that_changes_between_two_runs_of_one_process_is_a_change(project, setting):
+    script = f"""
+import asyncio, os, durable
+CFG = {{"rate": ""}}
+
+@durable.activity
+def pay():
+    open("paid", "a").write({setting} + "\\n")
+
+async def flow():
+    await pay()
+
+if __name__ == "__main__":
+    for rate in "AAB":
+        {setting} = rate
+        asyncio.run(durable.run(flow, id="r"))
+"""
+    project.write("s.py", script)
+    project.python("s.py")
+    assert project.lines("paid") == ["A", "B"]

@@ -17,23 +17,8 @@ VOLATILE = re.compile(
     r"time(_ns)?|monotonic.*|perf_counter.*|(utc)?now|today|uuid\d|u?random|secrets|token_.*|getpid|get_ident"
     r"|gethostname|tempfile|mk[ds]temp|.*Temporary.*"
 )
-_OF_A_MODEL = (
-    "stop",
-    "start",
-    "end",
-    "eos",
-    "bos",
-    "pad",
-    "unk",
-    "sep",
-    "cls",
-    "mask",
-    "special",
-    "max",
-    "per",
-)
-_TOKEN = "".join(f"(?<!(?<![a-z]){word}_)" for word in _OF_A_MODEL) + "token"
-SECRET = re.compile(rf"(api_?key|{_TOKEN}|secret|password)$", re.IGNORECASE)
+_OF_A_MODEL = "stop|start|end|eos|bos|pad|unk|sep|cls|mask|special|max|per"
+SECRET = re.compile(rf"^(?!(.*_)?({_OF_A_MODEL})_token$).*(api_?key|token|secret|password)$", re.IGNORECASE)
 
 
 class Deeds:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from types import MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
@@ -115,7 +115,8 @@ class Settings:
     def add_variable(self, name: str) -> None:
         """Of the environment."""
         if self._start_up and (made := self._start_up.environment.get(name)) and name not in self._ignore:
-            self._add(self._start_up.script, f"${name}", os.environ.get(name), made, is_state=True)
+            self._ledger.watch.result(partial(os.environ.get, name))
+            self._add(self._start_up.script, f"${name}", os.environ.get(name), made)
 
     def _add(
         self,
@@ -134,16 +135,11 @@ class Settings:
         field = tuple(read) if read and len(read) == 1 and not isinstance(value, dict) else ()
         if not is_state:  # The script may set it anew between two runs.
             self._ledger.watch.name(module.namespace, name)
-            if (
-                read
-                and field
-                and parts
-                and not is_spared
-                and field[0] not in _replaced
-                and _is_constant(read[field[0]])
-            ):
-                self._ledger.watch.attribute(value, field[0])
-                parts = list(_parts(module, read[field[0]], made.parts.get(field[0], Made()), field, {}))
+            key = next(iter(read)) if read and len(read) == 1 and parts and not is_spared else None
+            if read and key and key not in _replaced and _is_constant(read[key]):
+                watch = self._ledger.watch
+                (watch.name if isinstance(value, dict) else watch.attribute)(value, key)  # type: ignore[arg-type]
+                parts = list(_parts(module, read[key], made.parts.get(key, Made()), (key,), {}))
         if not is_spared:
             self._ledger.settings.add(label)
         self._counted.append((module, name, field, parts))
