@@ -27,15 +27,17 @@ async def flow(name):
 
 
 async def test_a_log_line_has_its_own_runs_context(request):
-    request.addfinalizer(structlog.reset_defaults)  # capturing leaves it configured
+    request.addfinalizer(structlog.reset_defaults)
+    captured = structlog.testing.LogCapture()
+    structlog.configure([structlog.contextvars.merge_contextvars, captured])
 
     async def for_tenant(name):
         structlog.contextvars.bind_contextvars(tenant=name)
         await runtime.run(flow, name)
 
-    with structlog.testing.capture_logs([structlog.contextvars.merge_contextvars]) as lines:
-        async with durable.Runtime() as runtime:
-            await asyncio.gather(*map(for_tenant, "abc"))
+    async with durable.Runtime() as runtime:
+        await asyncio.gather(*map(for_tenant, "abc"))
+    lines = captured.entries
     assert len(lines) == 9
     assert [line["tenant"] for line in lines] == [line["meant_for"] for line in lines]
 
