@@ -203,8 +203,8 @@ def graphs_in(module: ModuleType) -> list[str]:
 
 def _home(file: Path) -> tuple[Path, str]:
     """The folder to import it from, and its name there."""
-    if not file.is_file():
-        problem = "is a folder. Name a file in it" if file.is_dir() else "does not exist"
+    if not os.path.isfile(file):  # pathlib would raise for a name that is too long
+        problem = "is a folder. Name a file in it" if os.path.isdir(file) else "does not exist"
         raise UsageError(f"{file} {problem}")
     root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
     if file.suffix == ".py" and "." not in file.stem:
@@ -218,7 +218,7 @@ def _refuse_clashes(root: Path, name: str, is_file: bool) -> None:
     for taken in (*_OURS, *[top] * (is_file and top in sys.modules and top != "__main__")):
         ours = getattr(sys.modules[taken], "__file__", None)
         for theirs in root / f"{taken}.py", root / taken / "__init__.py":
-            if theirs.is_file() and not (ours and theirs.samefile(ours)):
+            if os.path.isfile(theirs) and not (ours and theirs.samefile(ours)):
                 raise _clash(theirs.parent if theirs.stem == "__init__" else theirs, taken)
 
 

@@ -109,6 +109,8 @@ class Database:
     async def query(self, statement: str, *parameters: object) -> list[Any]:
         try:
             fetched: Any = await self.connection.execute_fetchall(statement, _bound(statement, parameters))
+        except UnicodeEncodeError as error:
+            raise JournalError(f"{error.object[:80]!r} is not valid text, so no journal holds it") from None
         except FAULTS as error:
             raise explain(error, self.path) from None
         rows = list(fetched)

@@ -195,6 +195,16 @@ def test_cancel_runs_the_clean_up_itself_and_force_needs_no_code(project, flow):
     assert (shown("gone")["status"], len(project.lines("notes"))) == ("cancelled", 3)
 
 
+@pytest.mark.parametrize(
+    "name", ["typo.py", "9" * 300, "a" * 300], ids=["missing", "long file", "long module"]
+)
+def test_a_mistyped_workflow_is_refused_and_cancels_nothing(project, flow, name):
+    go(flow.publish, "it")
+    assert "Traceback" not in project.durable("cancel", "r", "--workflow", name, code=2).stderr
+    assert shown("r")["status"] == "waiting"
+    assert "was cancelled" in project.durable("cancel", "r", "--workflow", "flow.py:publish").stderr
+
+
 def test_a_deadline_cancels_a_waiting_run(project, flow):
     late = project.durable("run", "flow.py:publish", "title=it", "--deadline", "0.3s", code=1)
     assert "was cancelled" in late.stderr and "passed its deadline" in late.stderr

@@ -101,6 +101,11 @@ async def test_a_commit_of_any_size_writes_just_what_it_holds(store, has_rows):
     assert sorted(each.id for each in await store.list_runs()) == sorted(ids * has_rows)
 
 
+async def test_a_filter_that_is_not_valid_text_is_refused(store):
+    with pytest.raises(JournalError):
+        await store.list_runs(workflow="\udcff")
+
+
 async def test_a_commit_too_large_for_one_frame_is_read_whole(store, monkeypatch):
     monkeypatch.setattr(frames, "_SPLIT_ABOVE", 150)
     blobs = [Blob(b"", bytes([i]) * 100) for i in range(5)]

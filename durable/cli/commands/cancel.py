@@ -4,6 +4,7 @@ import time
 
 import click
 
+from durable.api.workflow import Definition
 from durable.cli.acting import outlook, process_of
 from durable.cli.attempt import attempt, prepare_process
 from durable.cli.errors import FAILED
@@ -52,6 +53,12 @@ def command(
         await acts.cancel(connection, id, reason, by, force=force)
         return await _left_to_others(connection, id)
 
+    def code_of(run: RunView) -> Definition:
+        return load(go_to(id, run.launch, journal, workflow, directory))[0]
+
+    named = None
+    if not force and (workflow, directory) != (None, None):  # a mistyped option must cancel nothing
+        named = code_of(on_run(journal, id, lambda connection: view_of(connection, id)))
     run = on_run(journal, id, cancel)
     if run.history.is_finished:
         say(outlook(run, journal.flag))
@@ -60,8 +67,7 @@ def command(
         say(f"Run {styled(id)} is being cancelled in {process_of(run)}.")
         return
     try:
-        definition, _ = load(go_to(id, run.launch, journal, workflow, directory))
-        request = Request.resuming(definition, id, run.history)
+        request = Request.resuming(named or code_of(run), id, run.history)
         request.adopts = workflow is not None
         attempt(request, Terms(journal), signals, goal="cancelled")
     except RunBusy:
