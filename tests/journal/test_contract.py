@@ -101,9 +101,10 @@ async def test_a_commit_of_any_size_writes_just_what_it_holds(store, has_rows):
     assert sorted(each.id for each in await store.list_runs()) == sorted(ids * has_rows)
 
 
-async def test_a_filter_that_is_not_valid_text_is_refused(store):
-    with pytest.raises(JournalError):
-        await store.list_runs(workflow="\udcff")
+async def test_a_database_refuses_a_filter_that_is_not_valid_text(journal):
+    async with opened() as store:
+        with pytest.raises(JournalError):
+            await store.list_runs(workflow="\udcff")
 
 
 async def test_a_commit_too_large_for_one_frame_is_read_whole(store, monkeypatch):
