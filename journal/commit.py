@@ -105,7 +105,7 @@ class GroupCommit:
         run: str,
         position: int,
         records: list[Record],
-        row: RunRow | None,
+        row: RunRow,
         letters: Iterable[tuple[str, Letter]] = (),
     ) -> None:
         """For records that no attempt is driving. Raises RunBusy if the run has gone on meanwhile."""

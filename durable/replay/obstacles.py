@@ -91,9 +91,8 @@ def _once(history: History, planned: Planned, controls: Controls) -> Iterator[st
 
 def unsure_once(history: History, entry: Entry, *, still_made: bool = True) -> str:
     number = entry.position
-    if (
-        entry.site.name == REPEAT_TOOL
-    ):  # it has no effect of its own, and any result would let the repeat go ahead
+    # It has no effect of its own, and any result would let the repeat go ahead.
+    if entry.site.name == REPEAT_TOOL:
         return (
             f"{describe(history, entry)}: a model asks again for a tool whose once call was cancelled, "
             f"and may have had its effect. To let it, say --redo {number}."

@@ -26,7 +26,7 @@ class Claim:
             history = History() if request and not request.id else await connection.load(id)
             if request:
                 request.check(id, history)
-            if history.attempts and await connection.is_running_elsewhere(history):
+            if await connection.is_running_elsewhere(history):
                 process = history.attempts[-1].start.owner.partition("-")[0]
                 raise RunBusy(f"run {id!r} is already running, in process {process}")
         except BaseException:

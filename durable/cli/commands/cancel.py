@@ -10,7 +10,7 @@ from durable.cli.attempt import attempt, prepare_process
 from durable.cli.errors import FAILED
 from durable.cli.loading import load
 from durable.cli.options import JournalPlace, journal_option, name_option, reason_option
-from durable.cli.reading import on_run
+from durable.cli.reading import on_run, read_run
 from durable.cli.resuming import go_to, place_options
 from durable.cli.streams import say
 from durable.cli.terms import Terms
@@ -58,7 +58,7 @@ def command(
 
     named = None
     if not force and (workflow, directory) != (None, None):  # a mistyped option must cancel nothing
-        named = code_of(on_run(journal, id, lambda connection: view_of(connection, id)))
+        named = code_of(read_run(journal, id))
     run = on_run(journal, id, cancel)
     if run.history.is_finished:
         say(outlook(run, journal.flag))
